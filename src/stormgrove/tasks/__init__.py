@@ -1,0 +1,22 @@
+"""Running work: executors, threads, progress, the stage cache and atomic writes."""
+
+from .atomic import atomic_path, write_text
+from .cache import StageCache, file_stamp, fingerprint
+from .executor import Executor, open_executor
+from .progress import show_progress, track
+from .threads import limit_threads, map_threads, thread_count
+
+__all__ = [
+    "Executor",
+    "StageCache",
+    "atomic_path",
+    "file_stamp",
+    "fingerprint",
+    "limit_threads",
+    "map_threads",
+    "open_executor",
+    "show_progress",
+    "thread_count",
+    "track",
+    "write_text",
+]
