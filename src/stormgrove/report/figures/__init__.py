@@ -1,0 +1,1 @@
+"""One function for each kind of figure, from finished numbers. Import from the modules."""
