@@ -1,0 +1,234 @@
+"""Delimited text as people save it, into Arrow columns."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from ..errors import InputError
+from .names import listed
+from .numbers import MISSING_NUMBERS, as_text
+
+MOST_COLUMNS = 20_000
+LONGEST_ROW = 2**20
+HEAD_ROWS = 120
+_SEPARATORS = "\t;|,"
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*(?:[eE][-+]?\d+)?")  # dates too
+_FRACTION = re.compile(r"-?(?:0|[1-9]\d*)\.(?:\d\d?|\d{4,})")
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    header: list[str]
+    """The header's cells as written."""
+    start: int
+    """Bytes before the first row below the header."""
+    rows: Rows
+    """The first rows below the header."""
+
+
+def _used_width(row: Sequence[str]) -> int:
+    return next((place + 1 for place in reversed(range(len(row))) if row[place].strip()), 0)
+
+
+def _is_comment(row: Sequence[str]) -> bool:
+    return row[0].lstrip().startswith("#")
+
+
+def find_header(rows: Rows, name: str | Path) -> int:
+    """Which of a file's first rows names the columns: the fullest above the first row of numbers."""
+    filled = {place: [cell.strip() for cell in row] for place, row in enumerate(rows) if _used_width(row)}
+    if not filled:
+        raise InputError(f"{name} is empty. It needs a row of column names, and rows below it.")
+    last = list(filled.values())[len(filled) // 2 :][-9:]
+    counts = Counter(place for row in last for place, cell in enumerate(row) if _NUMBER.fullmatch(cell))
+    numeric = [place for place, count in counts.items() if count > len(last) / 2]
+    width = Counter(map(_used_width, last)).most_common(1)[0][0]
+    fullness = {}
+    for place, row in filled.items():
+        cells = [
+            row[each] for each in numeric if each < len(row) and row[each].lower() not in MISSING_NUMBERS
+        ]
+        if cells and len(row) >= width and not _is_comment(row) and all(map(_NUMBER.fullmatch, cells)):
+            break
+        named = sum(cell.lower() not in MISSING_NUMBERS or cell.lower() in ("m", "mm") for cell in row)
+        if len(row) >= width:
+            # Of two full rows, the upper is the header; but any full row outranks a comment.
+            fullness[place] = (min(named, width - (not row[0])) + (not row[0]) / 2, not _is_comment(row))
+        if not numeric and len(fullness) > 10:
+            break
+    if not fullness or max(fullness.values())[0] <= width / 2 - 1:
+        raise InputError(
+            f"{name} has no row that names its {width} columns above the row that starts "
+            f"{listed(row[:3])}. Put a name above each column."
+        )
+    return max(fullness, key=fullness.__getitem__)
+
+
+def column_names(header: Sequence[str], name: str | Path) -> list[str]:
+    """Trimmed names, with blank ones called what pandas calls them."""
+    names = [" ".join(str(cell).split()) for cell in header]
+    if len(names) > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}. Remove some."
+        )
+    counts = Counter(names)
+    if repeated := [each for each, count in counts.items() if each and count > 1]:
+        raise InputError(f"{name} has more than one column called {listed(repeated)}. Rename or remove one.")
+    return [
+        each or f"Unnamed: {place}" + ".1" * (f"Unnamed: {place}" in counts)
+        for place, each in enumerate(names)
+    ]
+
+
+def _head(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the number of lines read by the end of each."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    found = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+    return [row for row, _ in found], [end for _, end in found]
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that cuts the most rows into the same number of cells."""
+
+    def agreement(separator: str) -> tuple[int, bool]:
+        rows = [row for row in _head(lines, separator)[0] if len(row) > 1 and not _is_comment(row)]
+        width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
+        return count, width > 2
+
+    best = max(_SEPARATORS, key=agreement)
+    written = sum(bool(line.strip()) and not line.startswith("#") for line in lines[:HEAD_ROWS])
+    return " " if agreement(best)[0] < 2 and agreement(" ")[0] > max(1, 0.7 * written) else best
+
+
+def find_layout(data: bytes, name: str | Path) -> Layout:
+    lines = list(
+        islice(io.StringIO(data[: 2 * LONGEST_ROW].decode(errors="ignore"), newline=""), 4 * HEAD_ROWS)
+    )
+    if len(data) > 2 * LONGEST_ROW and len(lines) > 1:
+        lines.pop()
+    try:
+        if max(map(len, lines), default=0) > LONGEST_ROW:
+            raise csv.Error(f"a line is longer than the limit of {LONGEST_ROW:,} characters")
+        separator = _separator(lines)
+        rows, ends = _head([line.strip() for line in lines] if separator == " " else lines, separator)
+    except csv.Error as error:
+        raise InputError(f"{name} cannot be read as a table: {error}. Check its quotation marks.") from error
+    place = find_header(rows, name)
+    header, below = rows[place], [row for row in rows[place + 1 :] if _used_width(row)]
+    # A separator may end every row but the header, or the header alone.
+    width = Counter(map(len, below)).most_common(1)[0][0] if below else len(header)
+    if width >= _used_width(header) and all(_used_width(row) <= len(header) for row in below):
+        header = (header + [""] * width)[:width]
+    start = len("".join(lines[: ends[place]]).encode())
+    return Layout(separator, column_names(header, name), header, start, below)
+
+
+def without_filler(table: pa.Table, header: Sequence[str]) -> pa.Table:
+    """Without empty rows, repeats of the header, and columns with neither a name nor a value."""
+    empty, repeat = np.ones(len(table), bool), np.ones(len(table), bool)
+    for column, cell in zip(table.columns, header, strict=True):
+        if not (empty.any() or repeat.any()):
+            break
+        if pa.types.is_string(column.type):
+            text = as_text(column).fill_null("")
+            empty &= pc.equal(text, "").to_numpy(zero_copy_only=False)
+            repeat &= pc.equal(text, cell.strip()).to_numpy(zero_copy_only=False)
+        else:
+            empty &= column.is_null().to_numpy()
+            repeat[:] = False
+    if (empty | repeat).any():
+        table = table.filter(~(empty | repeat))
+    blank = [name for name, cell in zip(table.column_names, header, strict=True) if not cell.strip()]
+    return table.drop_columns(
+        [name for name in blank if not pc.any(pc.not_equal(as_text(table[name]), "")).as_py()]
+    )
+
+
+def read_delimited(
+    data: bytes,
+    name: str | Path,
+    *,
+    keep: Callable[[str], object] | None = None,
+    ragged: list[str] | None = None,
+    fractions: bool = False,
+) -> pa.Table:
+    """Columns of text from UTF-8 bytes, all or those whose name `keep` accepts.
+
+    A row with too few or too many cells is an error, or is added to `ragged` if that is given. With
+    `fractions`, columns of plain decimal numbers may come as float64, which is quicker.
+    """
+    layout = find_layout(data, name)
+    body, separator = memoryview(data)[layout.start :], layout.separator
+    if separator == " ":
+        body = memoryview(re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", body))
+    elif f'{separator} "'.encode() in data[: layout.start + 4096]:
+        body = memoryview(re.sub(rb'("[^"]*")| +(?=")', rb"\1", body))
+    kept = [place for place, column in enumerate(layout.names) if keep is None or keep(column)]
+    types = {layout.names[place]: pa.string() for place in kept}
+    sample = [row for row in layout.rows[:10] if len(row) == len(layout.names)] if fractions else []
+    quick = {
+        layout.names[at]: pa.float64() for at in kept if any(_FRACTION.fullmatch(row[at]) for row in sample)
+    }
+    uneven: list[str] = []
+
+    def note_uneven(row: arrow_csv.InvalidRow) -> str:
+        if row.text.strip(f'{separator} \t"\x1a') and not row.text.lstrip().startswith("#"):
+            uneven.append(row.text)
+        return "error" if uneven and ragged is None else "skip"
+
+    def read(types: dict[str, pa.DataType]) -> pa.Table:
+        uneven.clear()
+        return arrow_csv.read_csv(
+            pa.BufferReader(body if len(body) else b"\n"),
+            arrow_csv.ReadOptions(column_names=layout.names, block_size=4 * LONGEST_ROW),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=b'"' in data, invalid_row_handler=note_uneven
+            ),
+            arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
+        )
+
+    for attempt in [types | quick, types] if quick else [types]:
+        try:
+            table = read(attempt)
+        except pa.ArrowInvalid as error:
+            problem = str(error)
+        else:
+            _check_quotes(table, data, name)
+            if ragged is not None:
+                ragged.extend(uneven)
+            return without_filler(table, [layout.header[place] for place in kept])
+    if uneven:
+        raise _uneven_row(data, uneven, layout, name)
+    raise InputError(f"{name} cannot be read as a table ({problem[:200]}). Check its quotation marks.")
+
+
+def _check_quotes(table: pa.Table, data: bytes, name: str | Path) -> None:
+    """A quotation mark left open in the last column would swallow every row below it."""
+    last = str(table.columns[-1][-1]) if len(table) and table.num_columns else ""
+    if "\n" in last.strip() and not data[-64:].rstrip().endswith(b'"') and data.count(b'"') % 2:
+        raise InputError(
+            f"{name} opens a quotation at {last[:40]!r} and never closes it. Close or remove it."
+        )
+
+
+def _uneven_row(data: bytes, uneven: list[str], layout: Layout, name: str | Path) -> InputError:
+    text = uneven[0]
+    found = re.compile(rb"[\r\n]" + re.escape(text.encode()[:2000]) + rb"(?![^\r\n])").search(data)
+    line = f", line {len(data[: found.start() + 1].splitlines()) + 1:,}" if found else ""
+    return InputError(
+        f"{name}{line}: the row {text[:60]!r} does not have the header's {len(layout.names)} cells. Mend or "
+        f"remove it; the file may be cut short, or a value may hold {layout.separator!r} without quotes."
+    )

@@ -1,0 +1,140 @@
+"""A user's table, from any usual file, as a DataFrame."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError
+from ..tasks import map_threads
+from .delimited import HEAD_ROWS, column_names, find_header, read_delimited, without_filler
+from .files import as_utf8, read_bytes, too_large, unpacked_limit
+from .numbers import (
+    MISSING_NUMBERS,
+    as_text,
+    decimal_marks,
+    is_ambiguous,
+    matches,
+    parse_numbers,
+    without_missing,
+)
+from .writing import FORMULA_START
+
+_FORMATS = {
+    b"PAR1": "parquet",
+    b"ARROW1": "feather",
+    b"FEA1": "feather",
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+}
+# Leading zeros, or more digits than a float holds, mark a name and not a quantity.
+_IDENTIFIER = r"^(0\d+|\d{16,}|0[xX].*)$"
+
+
+def table_format(path: str | Path) -> str:
+    """parquet, feather, workbook or text, by content."""
+    start = read_bytes(path, 8)
+    return next((name for magic, name in _FORMATS.items() if start.startswith(magic)), "text")
+
+
+def _cell_text(cell: Any) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else str(cell)
+
+
+def _read_workbook(path: Path) -> pa.Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > unpacked_limit(path):
+                raise too_large(path)
+    rows: list[list[Any]] = []
+    try:
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+            for sheet in map(workbook.get_sheet_by_name, workbook.sheet_names):
+                rows = rows or sheet.to_python()
+                if sheet.height > 1 and sheet.width > 1:  # the first sheet that is more than a cover note
+                    rows = sheet.to_python()
+                    break
+    except CalamineError as error:
+        raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from error
+    cells = [[_cell_text(cell) for cell in row] for row in rows]
+    place = find_header(cells[:HEAD_ROWS], path)
+    columns = [pa.array(column[1:], pa.string()) for column in zip(*cells[place:], strict=True)]
+    return without_filler(pa.table(columns, names=column_names(cells[place], path)), cells[place])
+
+
+def read_arrow(path: Path, kind: str) -> pa.Table:
+    """A Parquet or Feather file."""
+    from pyarrow import feather, parquet
+
+    try:
+        return parquet.ParquetFile(path).read() if kind == "parquet" else feather.read_table(path)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Fetch or save it again.") from error
+
+
+def file_decimal_mark(table: pa.Table) -> str | None:
+    """The decimal mark that a table's first rows show, for columns that do not show their own."""
+    if any(pa.types.is_floating(each) for each in table.schema.types):
+        return "."
+    heads = [chunk for column in table.slice(0, 200).columns for chunk in column.cast(pa.string()).chunks]
+    marks = decimal_marks(as_text(pa.chunked_array(heads, pa.string())))
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path) -> Any:
+    if not pa.types.is_string(column.type):
+        return column.to_numpy()
+    text = as_text(column)
+    if not parse_numbers(text[:200], mark)[1].any() and not matches(pc.unique(text), _IDENTIFIER).any():
+        values, unread = parse_numbers(text, mark)
+        missing = np.isnan(values)
+        if not unread.any() and (not missing.all() or not len(without_missing(text).drop_null())):
+            written = without_missing(pc.unique(text), MISSING_NUMBERS)
+            if mark == "," and matches(written, r"\.").any() and is_ambiguous(written):
+                raise InputError(
+                    f"{path} has decimal commas, so the points in column {name!r} may mark thousands or "
+                    "decimals. Save it without thousands separators, and with one decimal mark."
+                )
+            if missing.all() or matches(written, r"^[-+−]?\d{1,15}$").sum() < len(written.drop_null()):
+                return values
+            whole = np.where(missing, 0, values).astype(np.int64)
+            return pd.arrays.IntegerArray(whole, missing) if missing.any() else whole
+    text = pc.replace_substring_regex(text, f"^'('*{FORMULA_START})", r"\1")
+    return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text).to_pandas()
+
+
+def _tidied(frame: pd.DataFrame, name: str | Path) -> pd.DataFrame:
+    if any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex):
+        frame = frame.reset_index(drop=any(each in frame.columns for each in frame.index.names))
+    return frame.set_axis(column_names(list(frame.columns), name), axis=1).reset_index(drop=True)
+
+
+def read_table(source: str | Path | pd.DataFrame) -> pd.DataFrame:
+    """CSV or other delimited text (compressed or not), Parquet, Feather or a workbook, told by content.
+
+    Columns of numbers become numbers. Ids with leading zeros, dates and all other text stay as written, so
+    that the rows can be written back; `parse_times` and `as_event` read them when they are needed.
+    """
+    if isinstance(source, pd.DataFrame):
+        return _tidied(source, "The table")
+    if not isinstance(source, str | Path):
+        raise InputError(f"A table is a file's path or a pandas DataFrame, not a {type(source).__name__}.")
+    path = Path(source)
+    kind = table_format(path)
+    if kind in ("parquet", "feather"):
+        return _tidied(read_arrow(path, kind).to_pandas(), path)
+    if kind == "workbook":
+        table = _read_workbook(path)
+    else:
+        table = read_delimited(as_utf8(read_bytes(path), path), path, fractions=True)
+    mark = file_decimal_mark(table)
+    columns = map_threads(lambda name: _typed(table[name], mark, name, path), table.column_names)
+    names = [name[1:] if name[:2] in ("'=", "'+", "'-", "'@") else name for name in table.column_names]
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
