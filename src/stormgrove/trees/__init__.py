@@ -1,0 +1,43 @@
+"""Tree kernels: growing forests, predicting, and reading others' models. Arrays in, arrays out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .form import LEAF, NODE_TYPES, Trees, join_trees
+from .settings import ForestSettings
+
+if TYPE_CHECKING:
+    from .binning import Binned, bin_features
+    from .forest import grow_forest, out_of_bag
+    from .importing import import_trees
+    from .prediction import predict
+
+# These import numba, which is slow to load, so they wait until they are asked for.
+_LAZY = {
+    "Binned": "binning",
+    "bin_features": "binning",
+    "grow_forest": "forest",
+    "import_trees": "importing",
+    "out_of_bag": "forest",
+    "predict": "prediction",
+}
+
+__all__ = [
+    "LEAF",
+    "NODE_TYPES",
+    "Binned",
+    "ForestSettings",
+    "Trees",
+    "bin_features",
+    "grow_forest",
+    "import_trees",
+    "join_trees",
+    "out_of_bag",
+    "predict",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_LAZY[name]}", __name__), name)

@@ -1,0 +1,238 @@
+"""Short vectors for numba kernels, where its compiler would not find them itself.
+
+They are LLVM's generic vectors, which it maps onto whatever the processor has (AVX-512, AVX2, NEON).
+Lanes hold int32 or float32, take the usual operators, and mix with scalars. Arrays must be contiguous, and
+positions are not checked. Numba does not notice edits to this file: delete `__pycache__` after one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+CELL = 4
+"""Lanes in a cell, the short vector that holds one row's or one bin's sums."""
+
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+# Steps allocate nothing, so they do without reference counts, which would cost more than a small node.
+step: Any = njit(nogil=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+_INT = ir.IntType(32)
+_ELEMENTS = {types.int32: _INT, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
+
+    @property
+    def vector(self) -> ir.VectorType:
+        return ir.VectorType(_ELEMENTS[self.dtype], self.width)
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
+    order = list(order)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(order)), order))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    scalar = context.cast(builder, value, given, lanes.dtype)
+    single = builder.insert_element(lanes.vector(None), scalar, _INT(0))
+    return _shuffle(builder, single, single, [0] * lanes.width)
+
+
+def _first_lanes(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
+
+
+def _define(operation: Callable, for_integers: str, for_floats: str = "") -> None:
+    """Give lanes an operator: a comparison if named by a symbol, or else the named LLVM instruction."""
+    compares = not for_integers[0].isalpha()
+
+    def result(a: Any, b: Any) -> Any:
+        lanes = _first_lanes(a, b)
+        return Lanes(types.boolean, lanes.width) if lanes and compares else lanes
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _first_lanes(*signature.args)
+        a, b = (
+            _as_lanes(context, builder, *each, lanes) for each in zip(values, signature.args, strict=True)
+        )
+        floats = lanes.dtype == types.float32
+        if compares:
+            return (builder.fcmp_ordered if floats else builder.icmp_signed)(for_integers, a, b)
+        return getattr(builder, for_floats if floats else for_integers)(a, b)
+
+    type_callable(operation)(lambda context: result)
+    for pair in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(operation, *pair)(emit)
+
+
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
+_define(operator.truediv, "sdiv", "fdiv")
+_define(operator.and_, "and_")
+_define(operator.rshift, "ashr")
+_define(operator.gt, ">")
+_define(operator.ge, ">=")
+_define(operator.eq, "==")
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, element: Any) -> Any:
+    """A pointer to `element` at the array and position that are a call's first two arguments."""
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    position = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [position]), element.as_pointer())
+
+
+def _loader(width: int) -> Any:
+    @intrinsic
+    def load(typing: Any, array: Any, position: Any) -> Any:
+        lanes = Lanes(array.dtype, width)
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, signature, values, lanes.vector), align=4)
+
+        return lanes(array, position), emit
+
+    return load
+
+
+load, load_cell = _loader(WIDTH), _loader(CELL)
+
+
+@intrinsic
+def peek(typing: Any, array: Any, position: Any) -> Any:
+    """array[position] as int64, without the test for a negative position."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = builder.load(
+            _address(context, builder, signature, values, context.get_data_type(array.dtype))
+        )
+        return context.cast(builder, value, array.dtype, types.int64)
+
+    return types.int64(array, position), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, position: Any, item: Any) -> Any:
+    """Write lanes, or one number, at a position."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        value = values[2] if isinstance(item, Lanes) else context.cast(builder, values[2], item, array.dtype)
+        address = _address(context, builder, signature, values, value.type)
+        builder.store(value, address, align=array.dtype.bitwidth // 8)
+
+    return types.void(array, position, item), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        form = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, into every cache, as data
+
+    return types.void(array, position), emit
+
+
+@intrinsic
+def spread(typing: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    lanes = Lanes(types.float32 if isinstance(number, types.Float) else types.int32)
+    return lanes(number), lambda context, builder, _, values: _as_lanes(
+        context, builder, *values, number, lanes
+    )
+
+
+@intrinsic
+def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
+    lanes = _first_lanes(yes, no)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        choices = (_as_lanes(context, builder, *each, lanes) for each in ((values[1], yes), (values[2], no)))
+        return builder.select(values[0], *choices)
+
+    return lanes(mask, yes, no), emit
+
+
+def _converter(instruction: str, dtype: Any) -> Any:
+    @intrinsic
+    def convert(typing: Any, given: Any) -> Any:
+        lanes = Lanes(dtype)
+        return lanes(given), lambda _, builder, __, values: getattr(builder, instruction)(
+            *values, lanes.vector
+        )
+
+    return convert
+
+
+to_float = _converter("sitofp", types.float32)
+to_bits, from_bits = _converter("bitcast", types.int32), _converter("bitcast", types.float32)
+
+
+@intrinsic
+def largest(typing: Any, lanes: Any) -> Any:
+    """The greatest of integer lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        form, name = ir.FunctionType(_INT, [lanes.vector]), f"llvm.vector.reduce.smax.v{WIDTH}i32"
+        function = cgutils.get_or_insert_function(builder.module, form, name)
+        return builder.sext(builder.call(function, values), ir.IntType(64))
+
+    return types.int64(lanes), emit
+
+
+@intrinsic
+def running_sum(typing: Any, lanes: Any, before: Any) -> Any:
+    """Cumulative sums of integer lanes, carried on from the last lane of `before`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums, carry = values
+        for shift in 1, 2, 4, 8:
+            shifted = _shuffle(builder, lanes.vector(None), sums, range(WIDTH - shift, 2 * WIDTH - shift))
+            sums = builder.add(sums, shifted)
+        return builder.add(sums, _shuffle(builder, carry, carry, [WIDTH - 1] * WIDTH))
+
+    return lanes(lanes, before), emit
+
+
+@intrinsic
+def load_cells(typing: Any, array: Any, position: Any) -> Any:
+    """WIDTH cells, as a tuple of their first entries, their second entries, and so on."""
+    result = types.UniTuple(Lanes(array.dtype), CELL)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = Lanes(array.dtype, WIDTH * CELL).vector
+        cells = builder.load(_address(context, builder, signature, values, whole), align=4)
+        entries = [_shuffle(builder, cells, cells, range(entry, WIDTH * CELL, CELL)) for entry in range(CELL)]
+        return context.make_tuple(builder, result, entries)
+
+    return result(array, position), emit
+
+
+@step
+def log(x: Any) -> Any:
+    """Natural logarithm of positive lanes, to float32 precision. Zero gives a finite number."""
+    exponent = to_bits(x) - 0x3F3504F3  # the bits of √½, so that the mantissa lies around one
+    mantissa = from_bits(to_bits(x) - (exponent & -0x800000))
+    z = (mantissa - 1.0) / (mantissa + 1.0)
+    square = z * z
+    series = 2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7)))
+    return to_float(exponent >> 23) * 0.6931471805599453 + z * series

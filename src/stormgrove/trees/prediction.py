@@ -1,0 +1,211 @@
+"""Prediction on the flat form, a block of rows at a time.
+
+A tree's crown is the splits that a fair share of rows reach. It is cheapest to put each of those to all
+rows, sixteen at once. Below the crown rows walk on by themselves. Inputs and thresholds are compared as
+integer keys that order as the floats do, so NaN can be the least key or the greatest.
+"""
+
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..errors import InputError
+from ..tasks import map_threads, thread_count
+from .form import LEAF, Trees
+from .lanes import WIDTH, kernel, load, peek, spread, step, store, where
+
+_BLOCK = 1024
+_COLUMN = _BLOCK + WIDTH
+"""Padded, so that one row's features do not compete for a cache set."""
+_CROWN_SHARE = 1 / 32
+_MOST_STEPS_IN_CALL = 20_000_000
+_LEAST_KEY, _GREATEST_KEY = -(2**31), 2**31 - 1
+_KEY, _LEFT, _PLACE, _PLACE_WITH_NAN = range(4)
+
+
+class _Packed(NamedTuple):
+    used: np.ndarray
+    """The features that some split reads."""
+    nodes: np.ndarray
+    """For each node: its key, its left child, and where its feature lies in a block without and with NaN.
+    A leaf is its own left child, and nothing passes its key."""
+    value: np.ndarray
+    crown: np.ndarray
+    """For each split in a crown: its node, and the leftmost way out of the crown from each child."""
+    crown_starts: np.ndarray
+    first_exit: np.ndarray
+    depth_below: np.ndarray
+    """For each tree, the longest walk below its crown."""
+
+
+_packed: WeakKeyDictionary[Trees, _Packed] = WeakKeyDictionary()
+
+
+def predict(trees: Trees, X: np.ndarray) -> np.ndarray:
+    """The raw output (float64) for each row of X, which is read as float32 with NaN for missing."""
+    X = np.asarray(X)
+    if X.ndim != 2 or X.shape[1] != trees.n_features:
+        raise InputError(
+            f"The trees need rows of {trees.n_features} features, not a table of shape {X.shape}."
+        )
+    if (packed := _packed.get(trees)) is None:
+        packed = _packed[trees] = _pack(trees)
+    output = np.full(len(X), float(trees.base))
+    most = min(_MOST_STEPS_IN_CALL // (trees.n_trees + trees.n_features), len(X) // (4 * thread_count()))
+    size = max(1, most // _BLOCK) * _BLOCK
+
+    def work(start: int) -> None:
+        rows = np.require(X[start : start + size], np.float32, ["C", "A"]).view(np.int32)
+        rows.flags.writeable = False  # so that one compiled kernel serves arrays of both kinds
+        _add_trees(packed, rows, output[start : start + size])
+
+    map_threads(work, range(0, len(X), size))
+    return output
+
+
+def _pack(trees: Trees) -> _Packed:
+    is_used = np.zeros(trees.n_features + 1, bool)
+    is_used[trees.feature] = True
+    used, place = np.flatnonzero(is_used[:-1]), (np.cumsum(is_used) - 1) * _COLUMN
+    arrays = trees.starts, trees.feature, trees.threshold.view(np.int32), trees.missing_left, trees.left
+    *arrays_, cover, value = (
+        np.require(each, None, ["C", "W"]) for each in (*arrays, trees.cover, trees.value)
+    )
+    nodes, *crown = _pack_nodes(*arrays_, cover, place, len(used) * _COLUMN)
+    return _Packed(used, nodes, value, *crown)
+
+
+@step
+def _key(bits: int) -> int:
+    """An integer that orders as the float32 with these bits does; both zeros are 0."""
+    sign = bits >> 31
+    return ((bits & 0x7FFFFFFF) ^ sign) - sign
+
+
+@kernel
+def _pack_nodes(
+    starts: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    missing_left: np.ndarray,
+    left: np.ndarray,
+    cover: np.ndarray,
+    place: np.ndarray,
+    second_copy: int,
+) -> Any:
+    n_trees, most = len(starts) - 1, 1
+    for tree in range(n_trees):
+        most = max(most, starts[tree + 1] - starts[tree])
+    nodes, crown = np.empty((len(left), 4), np.int32), np.empty((len(left) // 2 + 1, 3), np.int32)
+    crown_starts, first_exit, depth_below = np.zeros((3, n_trees + 1), np.int32)
+    depth = np.empty(most, np.int32)
+    size = 0
+    for tree in range(n_trees):
+        root = starts[tree]
+        depth[0] = 0
+        for at in range(root, starts[tree + 1]):
+            depth_below[tree] = max(depth_below[tree], depth[at - root])
+            if feature[at] == LEAF:
+                nodes[at, _KEY], nodes[at, _LEFT] = _GREATEST_KEY, at
+                nodes[at, _PLACE] = nodes[at, _PLACE_WITH_NAN] = 0
+                continue
+            nodes[at, _KEY], nodes[at, _LEFT] = _key(peek(threshold, at)), left[at]
+            nodes[at, _PLACE] = place[feature[at]]
+            nodes[at, _PLACE_WITH_NAN] = place[feature[at]] + second_copy * missing_left[at]
+            in_crown = depth[at - root] == 0 and cover[at] >= cover[root] * _CROWN_SHARE
+            depth[left[at] - root] = depth[left[at] + 1 - root] = 0 if in_crown else depth[at - root] + 1
+            crown[size, 0] = at
+            size += in_crown
+        # The depths have served, and their room now holds each node's leftmost exit.
+        for at in range(root, starts[tree + 1]):
+            depth[at - root] = at
+        for i in range(size - 1, crown_starts[tree] - 1, -1):
+            child = left[crown[i, 0]] - root
+            crown[i, 1], crown[i, 2] = depth[child], depth[child + 1]
+            depth[crown[i, 0] - root] = depth[child]
+        first_exit[tree], crown_starts[tree + 1] = depth[0], size
+    return nodes, crown[:size].copy(), crown_starts, first_exit, depth_below
+
+
+@step
+def _transpose(rows: np.ndarray, used: np.ndarray, keys: np.ndarray) -> bool:
+    """Lay the rows out by feature, as keys. If any is NaN, a second copy has NaN least; say so."""
+    any_nan = False
+    for start in range(0, len(rows), WIDTH):
+        for j in range(len(used)):
+            for row in range(start, min(start + WIDTH, len(rows))):
+                store(keys, j * _COLUMN + row, peek(rows, row * rows.shape[1] + peek(used, j)))
+    for j in range(len(used)):
+        for i in range(j * _COLUMN, j * _COLUMN + len(rows)):
+            is_nan = (peek(keys, i) & 0x7FFFFFFF) > 0x7F800000
+            store(keys, i, _GREATEST_KEY if is_nan else _key(peek(keys, i)))
+            any_nan |= is_nan
+    for j in range(len(used) * any_nan):
+        for i in range(j * _COLUMN, j * _COLUMN + len(rows), WIDTH):
+            block = load(keys, i)
+            store(keys, i + len(used) * _COLUMN, where(block == _GREATEST_KEY, _LEAST_KEY, block))
+    return any_nan
+
+
+@step
+def _cross_crown(
+    packed: _Packed, tree: int, keys: np.ndarray, place: int, n_rows: int, at: np.ndarray
+) -> None:
+    """Each row aims for the leftmost exit, until a split on its way sends it right."""
+    for start in range(0, n_rows, 4 * WIDTH):
+        a = b = c = d = spread(packed.first_exit[tree])
+        for i in range(peek(packed.crown_starts, tree), peek(packed.crown_starts, tree + 1)):
+            node, aim, right = (
+                peek(packed.crown, 3 * i),
+                peek(packed.crown, 3 * i + 1),
+                peek(packed.crown, 3 * i + 2),
+            )
+            key, column = peek(packed.nodes, 4 * node + _KEY), peek(packed.nodes, 4 * node + place) + start
+            a = where((load(keys, column) > key) & (a == aim), right, a)
+            b = where((load(keys, column + WIDTH) > key) & (b == aim), right, b)
+            c = where((load(keys, column + 2 * WIDTH) > key) & (c == aim), right, c)
+            d = where((load(keys, column + 3 * WIDTH) > key) & (d == aim), right, d)
+        store(at, start, a)
+        store(at, start + WIDTH, b)
+        store(at, start + 2 * WIDTH, c)
+        store(at, start + 3 * WIDTH, d)
+
+
+@step
+def _walk(
+    nodes: np.ndarray, keys: np.ndarray, place: int, n_rows: int, at: np.ndarray, rows: np.ndarray
+) -> None:
+    """Take the rows down to their leaves, all in step so that their waits for memory overlap."""
+    walking = 0
+    for row in range(n_rows):
+        store(rows, walking, row)
+        walking += peek(nodes, 4 * peek(at, row) + _KEY) != _GREATEST_KEY
+    while walking:
+        for _ in range(2):
+            for i in range(walking):
+                row = peek(rows, i)
+                node = 4 * peek(at, row)
+                right = peek(keys, peek(nodes, node + place) + row) > peek(nodes, node + _KEY)
+                store(at, row, peek(nodes, node + _LEFT) + right)
+        before, walking = walking, 0
+        for i in range(before):
+            row = peek(rows, i)
+            store(rows, walking, row)
+            walking += peek(nodes, 4 * peek(at, row) + _KEY) != _GREATEST_KEY
+
+
+@kernel
+def _add_trees(packed: _Packed, bits: np.ndarray, output: np.ndarray) -> None:
+    keys = np.empty(2 * len(packed.used) * _COLUMN + WIDTH, np.int32)
+    keys = keys[-np.int64(keys.ctypes.data) % 64 // 4 :]
+    at, walking = np.empty((2, _BLOCK), np.int32)
+    for start in range(0, len(bits), _BLOCK):
+        rows, sums = bits[start : start + _BLOCK], output[start : start + _BLOCK]
+        place = _PLACE_WITH_NAN if _transpose(rows, packed.used, keys) else _PLACE
+        for tree in range(len(packed.first_exit) - 1):
+            _cross_crown(packed, tree, keys, place, len(rows), at)
+            if packed.depth_below[tree]:
+                _walk(packed.nodes, keys, place, len(rows), at, walking)
+            for row in range(len(rows)):
+                sums[row] += packed.value[np.uint64(peek(at, row))]
