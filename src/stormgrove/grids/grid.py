@@ -179,6 +179,11 @@ class Grid(ABC):
         )
         return (ahead - behind) / 0.02
 
+    def box_area_km2(self, row: ArrayLike, column: ArrayLike) -> np.ndarray:
+        """The true area of the boxes at these rows and columns."""
+        normal = np.cross(self._step(row, column, 1, 0), self._step(row, column, 0, 1))
+        return np.linalg.norm(normal, axis=-1) * EARTH_RADIUS_KM**2
+
     def _angle(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
         along = self._step(row, column, 0, 1)
         east, north = east_and_north(*self.position(row, column))
@@ -226,11 +231,16 @@ class Grid(ABC):
             inside &= self.wraps | ((column >= margin) & (column <= self.shape[1] - 1 - margin))
         return inside
 
-    def flatten(self, values: ArrayLike) -> np.ndarray:
-        """Float32 values (…, rows, columns) as (…, points), with masked values as NaN."""
+    def field(self, values: ArrayLike) -> np.ndarray:
+        """Values (…, rows, columns) as float32, with masked ones as NaN. Another shape is refused."""
         values = np.ma.filled(np.asanyarray(values, dtype=np.float32), np.nan)
         if values.shape[-2:] != self.shape:
             raise InputError(f"Values of shape {values.shape} do not lie on the grid ({self}).")
+        return values
+
+    def flatten(self, values: ArrayLike) -> np.ndarray:
+        """As `field`, but shaped (…, points)."""
+        values = self.field(values)
         return values.reshape(*values.shape[:-2], self.size)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -16,8 +16,7 @@ _TRUNCATE = 4.0
 def _checked(values: ArrayLike, grid: Grid, name: str, km: float) -> np.ndarray:
     if not 0 <= km <= 20_000:
         raise InputError(f"The {name} is {km} km. Give a distance from 0 to 20000 km.")
-    flat = grid.flatten(values)
-    return flat.reshape(*flat.shape[:-1], *grid.shape)
+    return grid.field(values)
 
 
 def _bands(widths: np.ndarray) -> list[tuple[slice, float]]:
@@ -83,9 +82,8 @@ def neighbourhood(values: ArrayLike, grid: Grid, radius_km: float, statistic: st
     The mean of a 0/1 field is the fraction of the neighbourhood that it covers.
     """
     if statistic not in NEIGHBOURHOOD_STATISTICS:
-        raise InputError(
-            f"{statistic!r} is not a neighbourhood statistic. {suggestion(statistic, NEIGHBOURHOOD_STATISTICS)}"
-        )
+        hint = suggestion(statistic, NEIGHBOURHOOD_STATISTICS)
+        raise InputError(f"{statistic!r} is not a neighbourhood statistic. {hint}")
     field = _checked(values, grid, "neighbourhood radius", radius_km)
     present = np.isfinite(field)
     if statistic in ("max", "min"):

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError, suggestion
 from .boxes import boxes
 from .grid import Grid
-from .sampling import SITE_METHODS, Sampler, sampler_at
+from .sampling import SITE_METHODS, Sampler, sampler_at_indices
 
 BOX_METHODS = ("max", "min", "mean", "count")
 POINT_METHODS = (*SITE_METHODS, "budget")
@@ -25,7 +25,7 @@ def grid_sampler(source: Grid, target: Grid, method: str) -> Sampler:
     if method not in POINT_METHODS:
         raise InputError(f"{method!r} is not a way to sample a grid. {suggestion(method, POINT_METHODS)}")
     if method != "budget":
-        return sampler_at(source, target.latitude, target.longitude, method)
+        return sampler_at_indices(source, *source.locate(target.latitude, target.longitude), method)
     row, column = np.indices(target.shape, sparse=True)
     offsets = np.arange(-2, 3) / 5
     points = [source.box_index(*target.position(row + j, column + i)) for j in offsets for i in offsets]

@@ -73,8 +73,8 @@ class Sampler:
         return self.combine(self.gather(values))
 
 
-def sampler_at(grid: Grid, latitude: np.ndarray, longitude: np.ndarray, method: str) -> Sampler:
-    row, column = grid.locate(latitude, longitude)
+def sampler_at_indices(grid: Grid, row: np.ndarray, column: np.ndarray, method: str) -> Sampler:
+    """An uncached `Sampler` at fractional rows and columns."""
     if method == "nearest":
         return Sampler.reading(grid, grid.box_at(row, column)[None], np.ones(1))
     row, column = (
@@ -90,7 +90,7 @@ def sampler_at(grid: Grid, latitude: np.ndarray, longitude: np.ndarray, method: 
 @lru_cache(maxsize=32)
 def _site_sampler(grid: Grid, places: bytes, shape: tuple[int, ...], method: str) -> Sampler:
     latitude, longitude = np.frombuffer(places).reshape(2, *shape)
-    return sampler_at(grid, latitude, longitude, method)
+    return sampler_at_indices(grid, *grid.locate(latitude, longitude), method)
 
 
 def site_sampler(grid: Grid, latitude: ArrayLike, longitude: ArrayLike, method: str = "nearest") -> Sampler:
