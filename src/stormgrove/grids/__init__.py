@@ -5,12 +5,15 @@ from .geodesy import distance_km, geodesic, nearest_point, wrap_longitude
 from .grid import Grid
 from .named import GRID_NAMES, named_grid
 from .neighbourhood import NEIGHBOURHOOD_STATISTICS, gaussian_smooth, neighbourhood, shift
+from .regions import OUTLINE_CREDIT, OUTLINE_LAYERS, outlines, region_mask, region_name
 from .remapping import REMAP_METHODS, grid_sampler, remapper
 from .sampling import SITE_METHODS, Sampler, site_sampler
 
 __all__ = [
     "GRID_NAMES",
     "NEIGHBOURHOOD_STATISTICS",
+    "OUTLINE_CREDIT",
+    "OUTLINE_LAYERS",
     "REMAP_METHODS",
     "SITE_METHODS",
     "Boxes",
@@ -24,6 +27,9 @@ __all__ = [
     "named_grid",
     "nearest_point",
     "neighbourhood",
+    "outlines",
+    "region_mask",
+    "region_name",
     "remapper",
     "shift",
     "site_sampler",

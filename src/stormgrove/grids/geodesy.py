@@ -67,19 +67,28 @@ def point_tree(latitude: ArrayLike, longitude: ArrayLike) -> Any:
 
 
 def nearest_point(
-    latitude: ArrayLike, longitude: ArrayLike, among_latitude: ArrayLike, among_longitude: ArrayLike
+    latitude: ArrayLike,
+    longitude: ArrayLike,
+    among_latitude: ArrayLike,
+    among_longitude: ArrayLike,
+    *,
+    within_km: float = np.inf,
 ) -> Pair:
     """For each place, the distance in km to the nearest of some points, and that point's flat index.
 
     The point is chosen on the sphere and measured on WGS 84. A place without a position, or
-    with no points to choose from, gets NaN and −1.
+    with no point `within_km`, gets NaN and −1.
     """
     latitude, longitude = as_doubles(latitude, longitude)
     among = [each.ravel() for each in as_doubles(among_latitude, among_longitude)]
     distance, index = np.full(latitude.shape, np.nan), np.full(latitude.shape, -1)
     placed, usable = np.isfinite(latitude + longitude), np.flatnonzero(np.isfinite(among[0] + among[1]))
     if usable.size and placed.any():
-        here = latitude[placed], longitude[placed]
-        found = usable[point_tree(among[0][usable], among[1][usable]).query(unit_vectors(*here))[1]]
-        distance[placed], index[placed] = distance_km(*here, among[0][found], among[1][found]), found
+        tree = point_tree(among[0][usable], among[1][usable])
+        reach = 1.01 * within_km / EARTH_RADIUS_KM  # the ellipsoid differs by less than this slack
+        found = tree.query(unit_vectors(latitude[placed], longitude[placed]), distance_upper_bound=reach)[1]
+        index[placed] = np.append(usable, -1)[found]
+        near = index >= 0
+        distance[near] = distance_km(latitude[near], longitude[near], *(each[index[near]] for each in among))
+        index[distance > within_km], distance[distance > within_km] = -1, np.nan
     return distance, index

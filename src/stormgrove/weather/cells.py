@@ -123,8 +123,8 @@ def first_detections(
         before = time, (cells.labels > 0) | missing
     if count > 1 and not periods:
         raise InputError(
-            f"No two of the {count} scans lie within {max_gap_minutes:g} minutes, so no cell can be called new. "
-            "Give more frequent scans, or raise max_gap_minutes."
+            f"No two of the {count} scans lie within {max_gap_minutes:g} minutes, so no cell can be "
+            "called new. Give more frequent scans, or raise max_gap_minutes."
         )
     table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
     table.attrs["periods"] = periods

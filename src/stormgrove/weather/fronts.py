@@ -137,8 +137,8 @@ def find_cold_fronts(
     for name, values in {"θe": theta_e, **needed}.items():
         if values is None or np.shape(values) != grid.shape or np.isnan(grid.field(values)).all():
             raise InputError(
-                f"Finding fronts with the {settings.wind} wind needs one field of {name} on the grid ({grid}). "
-                "It is absent, all missing or of another shape."
+                f"Finding fronts with the {settings.wind} wind needs one field of {name} on the grid "
+                f"({grid}). It is absent, all missing or of another shape."
             )
 
     def smooth(values: Values) -> np.ndarray:

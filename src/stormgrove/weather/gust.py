@@ -27,16 +27,22 @@ def mixed_down_gust(speed_10m: Values, speed_aloft: Values, height: Values) -> V
 
 
 def upp_gust(
-    speed_10m: Values, height: Values, u: Values, v: Values, boundary_layer_height: Values
+    speed_10m: Values,
+    height: Values,
+    u: Values,
+    v: Values,
+    boundary_layer_height: Values,
+    interfaces: Values = None,
 ) -> np.ndarray:
     """UPP's gust for WRF and NAM, which mixes down the wind of one level near the boundary layer's top.
 
-    UPP's own top is `bulk_richardson_height`. Unlike UPP, a missing 10-m wind gives no gust.
+    UPP's own top is `bulk_richardson_height`, and it reads the level under the layer that holds it.
+    `interfaces` (levels + 1, …) bound the layers; without them, the bounds lie midway between levels.
+    Unlike in UPP, a missing 10-m wind gives no gust.
     """
     height, top = as_singles(height), as_singles(boundary_layer_height)
-    # The layer that holds the top is that of the nearest level. UPP reads the level under it.
-    holding = ((height[1:] + height[:-1]) / 2 <= top).sum(axis=0)
-    level = np.maximum(holding - 1, 0)
+    bounds = (height[1:] + height[:-1]) / 2 if interfaces is None else as_singles(interfaces)[1:-1]
+    level = np.maximum((bounds <= top).sum(axis=0) - 1, 0)
     return mixed_down_gust(
         speed_10m, wind_speed(*(at_level(as_singles(each), level) for each in (u, v))), top
     )
