@@ -1,0 +1,55 @@
+"""XGBoost, behind one door."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import trees
+from ..tasks import thread_count
+from .components import Component
+
+# Bins are placed by at most about this many training rows; placing them is most of the cost of quantising.
+SKETCH_ROWS = 100_000
+
+
+def quantise(X: np.ndarray, *, like: Any = None, bins: int = 256) -> Any:
+    """X as XGBoost's bins, placed by its own rows or as in `like`."""
+    import xgboost
+
+    options: dict[str, Any] = {"nthread": thread_count(), "max_bin": bins}
+    if like is None and len(X) > 2 * SKETCH_ROWS:
+        sample = np.sort(np.random.default_rng(0).choice(len(X), SKETCH_ROWS, replace=False))
+        like = xgboost.QuantileDMatrix(X[sample], **options)
+    return xgboost.QuantileDMatrix(X, ref=like, **options)
+
+
+def boost(
+    matrix: Any,
+    y: np.ndarray,
+    parameters: dict[str, Any],
+    rounds: int,
+    *,
+    weight: np.ndarray | None = None,
+    check: tuple[Any, np.ndarray] | None = None,
+    patience: int | None = None,
+) -> Any:
+    """A booster. With `check`, held-out bins and outcomes, it ends at the round that was best for them."""
+    import xgboost
+
+    matrix.set_info(label=y, weight=np.empty(0) if weight is None else weight)
+    if check:
+        check[0].set_label(check[1])
+    booster = xgboost.train(
+        parameters | {"nthread": thread_count(), "seed": parameters["seed"] % 2**31},
+        matrix,
+        rounds,
+        evals=[(check[0], "held-out")] if check else None,
+        early_stopping_rounds=patience if check else None,
+        verbose_eval=False,
+    )
+    return booster[: booster.best_iteration + 1] if check else booster
+
+
+def as_component(booster: Any, name: str = "xgboost") -> Component:
+    imported, link = trees.import_trees(booster)
+    return Component(imported, link, name=name)

@@ -1,0 +1,144 @@
+"""What many fits on one sample table share."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from .. import trees
+from ..errors import InputError, suggestion
+from ..recipe.learning import Learner, Split
+from ..tables.names import folded
+from ..tables.sample_table import Feature, Samples
+from ..tasks import fingerprint
+from .splits import Fold, inner_folds
+from .target import Target
+
+if TYPE_CHECKING:
+    from ..trees.binning import Binned
+
+Kept = TypeVar("Kept")
+_TAGS = ("field", "group", "member", "model")
+
+
+class TrainingData:
+    """Samples, with the binned values and recent work that folds, trials and targets share.
+
+    Use one from one thread at a time.
+    """
+
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+        self._shelves: dict[str, dict[Hashable, Any]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Samples]]:
+        return TrainingData, (self.samples,)
+
+    @cached_property
+    def keys(self) -> pd.DataFrame:
+        return self.samples.keys
+
+    @cached_property
+    def binned(self) -> "Binned":
+        return trees.bin_features(self.samples.values)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any value, column or unit."""
+        samples = self.samples
+        columns = pd.util.hash_pandas_object(samples.columns, index=False).to_numpy()
+        return fingerprint(samples.values, samples.features, columns, [*samples.columns], dict(samples.units))
+
+    def matrix(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        values = self.samples.values
+        if np.array_equal(columns, np.arange(values.shape[1])):
+            return values.take(rows, axis=0)
+        chosen = np.empty((len(rows), len(columns)), dtype=np.float32)
+        for start in range(0, len(rows), 4096):
+            chosen[start : start + 4096] = values.take(rows[start : start + 4096], axis=0).take(
+                columns, axis=1
+            )
+        return chosen
+
+    def remember(self, shelf: str, key: Hashable, make: Callable[[], Kept], *, room: int = 1) -> Kept:
+        """The result of `make`, kept until `room` newer ones have come onto its shelf."""
+        kept = self._shelves.setdefault(shelf, {})
+        if key not in kept:
+            while len(kept) >= room:
+                del kept[next(iter(kept))]
+            kept[key] = make()
+        return kept[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """One target on shared data, with the outer split that inner splits follow."""
+
+    data: TrainingData
+    target: Target
+    split: Split
+    seed: int
+
+    @property
+    def is_event(self) -> bool:
+        return self.target.kind == "event"
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        observed = self.target.observed(self.data.samples)
+        if self.is_event and (odd := observed[(observed != 0) & (observed != 1) & ~np.isnan(observed)]).size:
+            raise InputError(
+                f"{self.target.column!r} holds {odd[0]:g}, so it is not a column of 0 and 1. "
+                "Say what makes an event, such as '>= 25'."
+            )
+        return observed
+
+    def offset(self, learner: Learner) -> np.ndarray:
+        if learner.offset is None:
+            return np.zeros(len(self.observed))
+        return np.asarray(self.data.samples.column(learner.offset), dtype=np.float32).astype(np.float64)
+
+    def usable(self, rows: np.ndarray, learner: Learner) -> np.ndarray:
+        """Those of the rows (numbers or a mask) that have an outcome, and an offset if one is needed."""
+        rows = np.arange(len(self.observed))[rows]
+        return rows[np.isfinite((self.observed - self.offset(learner))[rows])]
+
+    def wanted(self, rows: np.ndarray, learner: Learner) -> np.ndarray:
+        """Those of the rows that meet the learner's `train_where`."""
+        return rows[self.data.samples.where(learner.train_where)[rows]] if learner.train_where else rows
+
+    def inner_folds(self, rows: np.ndarray, split: Split | None = None) -> list[Fold]:
+        return inner_folds(self.data.keys, rows, self.split, self.seed, split=split)
+
+
+def choose_features(features: tuple[Feature, ...], learner: Learner) -> np.ndarray:
+    """The positions of the features that a learner's `features` and `without` leave."""
+    chosen = {*range(len(features))} if learner.features is None else _matching(features, learner.features)
+    chosen -= _matching(features, learner.without)
+    if not chosen:
+        raise InputError("The learner's `features` and `without` leave no feature. Keep at least one.")
+    return np.array(sorted(chosen))
+
+
+def _matching(features: tuple[Feature, ...], patterns: list[str]) -> set[int]:
+    positions = {feature.name: position for position, feature in enumerate(features)}
+    matched = set()
+    for pattern in patterns:
+        if pattern in positions:
+            matched.add(positions[pattern])
+            continue
+        tag, _, wanted = pattern.partition(":")
+        tag, wanted = (tag, wanted) if tag in _TAGS and wanted else ("name", pattern)
+        values = [getattr(feature, tag) for feature in features]
+        found = {i for i, value in enumerate(values) if value and fnmatchcase(folded(value), folded(wanted))}
+        if not found:
+            known = dict.fromkeys(filter(None, values))
+            raise InputError(
+                f"No feature has the {tag} {wanted!r}. {suggestion(wanted, known) if known else ''}"
+            )
+        matched |= found
+    return matched
