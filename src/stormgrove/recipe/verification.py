@@ -88,6 +88,10 @@ class Verification(Resampling):
     """Figures of modelled against observed frequency."""
     comparisons: dict[str, list[str]] = Field(default_factory=dict)
     """Named sets of baselines and variants to draw in the same diagrams as the model."""
+    map_scores: list[str] | None = None
+    """Scores to map by site, with their change against a baseline. By default the Brier score or RMSE."""
+    map_baseline: str | None = None
+    """That baseline. By default the strongest."""
     site_columns: list[str] = Field(default_factory=list)
     """Columns to map by site, such as elevation."""
     bands: Edges | None = None

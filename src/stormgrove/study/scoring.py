@@ -6,20 +6,23 @@ from typing import Any
 
 import pandas as pd
 
+from ..errors import InputError, suggestion
 from ..recipe.thresholds import Threshold
 from ..recipe.verification import Verification
 from ..report import Section
+from ..verify.contest import complete_rows, make_contest
+from ..verify.summary import summarise
+from .scoring_breakdowns import breakdown_section, cases_section, frequency_section
+from .scoring_context import HeldOut
+from .scoring_diagrams import diagram_section, subset_section
+from .scoring_history import history_section
+from .scoring_maps import map_section
+from .scoring_tables import score_section
+from .scoring_uncertainty import band_section, uncertainty_section
+from .scoring_variants import Sweep, sweep_section, variant_section
+from .scoring_verdict import verdict
 
-
-@dataclass(frozen=True)
-class Sweep:
-    """Variants that differ in one setting, such as tree depth or the number of training storms."""
-
-    setting: str
-    columns: Mapping[Any, str]
-    """Each value of the setting, and the variant (or "forecast") made with it."""
-    series: str = ""
-    """Sweeps of the same setting share a figure, with a line for each series."""
+__all__ = ["Scored", "Sweep", "score_predictions"]
 
 
 @dataclass(frozen=True)
@@ -44,5 +47,43 @@ def score_predictions(
     history: Mapping[str, Any] | None = None,
     seed: int = 0,
 ) -> Scored:
-    """Verify held-out predictions."""
-    raise NotImplementedError
+    """Verify held-out predictions.
+
+    Parameters
+    ----------
+    predictions
+        Keys, `observed`, `forecast`, any quantiles q05 … q95, a column for each baseline and variant
+        (with NAME_q05 … if it has quantiles), and the columns that `settings.columns()` lists.
+    units
+        The units of those further columns.
+    exceedances
+        Columns of the probability that an amount passes a threshold. A rival's is NAME_COLUMN.
+    history
+        The model's records of tuning and selection.
+    """
+    settings = settings or Verification()
+    for name in ("observed", "forecast", *baselines, *variants, *(exceedances or ()), *settings.columns()):
+        if name not in predictions:
+            raise InputError(f"There is no column {name!r} to verify with. {suggestion(name, predictions)}")
+    table = complete_rows(predictions)
+    contest = make_contest(table, kind=kind, rivals=[*baselines, *variants], settings=settings, seed=seed)
+    roster = {"baselines": {name: name for name in baselines}, "variants": {name: name for name in variants}}
+    scores = summarise(contest, roster, {}, missing=len(predictions) - len(table))
+    known_units = {name: unit for name in ("observed", *contest.entries) if unit and kind == "amount"}
+    held = HeldOut(table, contest, scores, roster, {**(units or {}), **known_units})
+    sections = [
+        score_section(held),
+        diagram_section(held),
+        uncertainty_section(held, exceedances or {}),
+        band_section(held),
+        subset_section(held),
+        breakdown_section(held),
+        frequency_section(held),
+        map_section(held),
+        variant_section(held, sweeps),
+        sweep_section(held, sweeps),
+        history_section(history or {}),
+        cases_section(held),
+    ]
+    notices = [*scores["notes"], *filter(None, [contest.blocks.shortage])]
+    return Scored(scores, verdict(held), [each for each in sections if each.parts], notices)

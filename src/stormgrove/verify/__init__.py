@@ -1,5 +1,6 @@
 """Scores, curves and intervals."""
 
 from .scores import ALL_SCORES, SCORES, Score, score_named
+from .table import verify
 
-__all__ = ["ALL_SCORES", "SCORES", "Score", "score_named"]
+__all__ = ["ALL_SCORES", "SCORES", "Score", "score_named", "verify"]

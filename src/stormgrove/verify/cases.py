@@ -59,7 +59,7 @@ class Cases:
 
     @cached_property
     def anomalies(self) -> tuple[np.ndarray, np.ndarray]:
-        """Both about the observed mean, so that variances of values in kelvin or pascals keep their digits."""
+        """Both about the observed mean, so that variances of pressures in pascals keep their digits."""
         centre = self.observed.mean()
         return self.forecast - centre, self.observed - centre
 

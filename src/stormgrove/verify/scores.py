@@ -71,7 +71,7 @@ def _area(area: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Formula:
 
 
 def relative_value(protected: Any, saved: Any, base_rate: Any, cost_loss: Any) -> np.ndarray:
-    """The share of a perfect forecast's saving over climatology (Richardson 2000, doi:10.1002/qj.49712656313).
+    """The share of a perfect forecast's saving (Richardson 2000, doi:10.1002/qj.49712656313).
 
     `protected` and `saved` are the shares of all cases that were protected, and protected from an event.
     """
