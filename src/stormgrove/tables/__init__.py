@@ -1,13 +1,13 @@
 """Users' tables in and out, and the samples that a model learns from."""
 
-from .auditing import audit
+from .auditing import audit, missing_codes
 from .description import describe_table
 from .encoding import feature_matrix
 from .findings import Finding
 from .names import find_column, find_columns
 from .numbers import as_event, as_numbers
 from .reading import read_table
-from .roles import find_position_columns, find_time_column, to_samples
+from .roles import find_position_columns, find_time_column, key_columns, table_keys, to_samples
 from .sample_table import KEYS, Feature, Samples
 from .storage import is_sample_table, load_samples, save_samples
 from .times import date_columns, parse_times
@@ -29,10 +29,13 @@ __all__ = [
     "find_position_columns",
     "find_time_column",
     "is_sample_table",
+    "key_columns",
     "load_samples",
+    "missing_codes",
     "parse_times",
     "read_table",
     "save_samples",
+    "table_keys",
     "table_writer",
     "to_samples",
     "write_table",

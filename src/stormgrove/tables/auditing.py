@@ -114,7 +114,7 @@ def _far_values(values: np.ndarray) -> np.ndarray:
     return top[1:][np.argmax(apart) :] if apart.any() and high > low else top[:0]
 
 
-def _missing_codes(values: np.ndarray) -> list[float]:
+def missing_codes(values: np.ndarray) -> list[float]:
     """Numbers such as -9999 that lie far outside all the others."""
     coded = np.isin(values.astype(np.float32), _MISSING_CODES)
     if not coded.any() or not len(rest := values[~coded & ~np.isnan(values)]):
@@ -135,7 +135,7 @@ def _impossible_target(samples: Samples, target: str, observed: np.ndarray) -> I
         return
     amounts = np.asarray(samples.column(target), float) if target in samples.columns else known
     amounts = amounts[~np.isnan(amounts)]
-    if codes := _missing_codes(amounts):
+    if codes := missing_codes(amounts):
         message = (
             f"The target {target!r} is {codes[0]:g} in {np.sum(amounts == codes[0]):,} rows, which looks "
             "like a "
@@ -175,7 +175,7 @@ def audit(samples: Samples, target: str, observed: np.ndarray, kind: str) -> lis
         if (
             feature.categories is None
             and feature.name not in idle["index"]
-            and (codes := _missing_codes(column))
+            and (codes := missing_codes(column))
         ):
             message = (
                 f"{feature.name!r} holds {codes[0]:g}, which looks like a code for a missing value but is "

@@ -45,7 +45,7 @@ def _cell_text(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else str(cell)
 
 
-def _read_workbook(path: Path) -> pa.Table:
+def read_workbook(path: Path) -> pa.Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     if zipfile.is_zipfile(path):
@@ -131,7 +131,7 @@ def read_table(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     if kind in ("parquet", "feather"):
         return _tidied(read_arrow(path, kind).to_pandas(), path)
     if kind == "workbook":
-        table = _read_workbook(path)
+        table = read_workbook(path)
     else:
         table = read_delimited(as_utf8(read_bytes(path), path), path, fractions=True)
     mark = file_decimal_mark(table)

@@ -74,6 +74,59 @@ def _key(key: str, column: pd.Series) -> Any:
     return degrees if key == "latitude" else wrapped_longitude(degrees)
 
 
+def key_columns(
+    frame: pd.DataFrame, sources: Mapping[str, str], needed: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """The keys, or the `needed` ones, from the columns that `sources` names for them.
+
+    With no column for the time, it comes from year, month, day and hour columns.
+    """
+    wanted = [key for key in KEYS if key in sources and (needed is None or key in needed)]
+    names = find_columns([sources[key] for key in wanted], frame.columns)
+    columns = {key: _key(key, frame[name]) for key, name in zip(wanted, names, strict=True)}
+    if (
+        "time" not in sources
+        and (needed is None or "time" in needed)
+        and (times := _times_in_parts(frame)) is not None
+    ):
+        columns = {"time": times} | columns
+    if absent := [key for key in needed or () if key not in columns]:
+        raise InputError(f"The table has no column for the {' or '.join(absent)} of its rows. Add one.")
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
+
+
+def _key_sources(
+    frame: pd.DataFrame,
+    given: Mapping[str, str | None],
+    free: list[str],
+    dates: list[str],
+    ignored: Sequence[str] = (),
+) -> dict[str, str]:
+    sources = {key: find_column(name, frame.columns) for key, name in given.items() if name}
+    # Ignoring the only date must not bring on a split by row.
+    if "time" not in sources and dates:
+        sources["time"] = find_time_column(frame[dates], None, () if len(dates) == 1 else ignored) or dates[0]
+    position = find_position_columns(free, given["latitude"], given["longitude"])
+    sources |= zip(("latitude", "longitude"), position or (), strict=False)
+    return {key: sources[key] for key in KEYS if key in sources}
+
+
+def table_keys(
+    frame: pd.DataFrame,
+    *,
+    time: str | None = None,
+    site: str | None = None,
+    group: str | None = None,
+    latitude: str | None = None,
+    longitude: str | None = None,
+) -> pd.DataFrame:
+    """The keys that `to_samples` would find, without reading any other column."""
+    given = {"time": time, "site": site, "group": group, "latitude": latitude, "longitude": longitude}
+    return key_columns(
+        frame, _key_sources(frame, given, list(frame.columns), [] if time else date_columns(frame))
+    )
+
+
 def to_samples(
     frame: pd.DataFrame,
     *,
@@ -107,17 +160,9 @@ def to_samples(
 
     free = [name for name in present if name not in measured.values()]
     dates = [name for name in date_columns(frame) if name in free]
-    sources = {"time": find_time_column(frame if time else frame[dates], time, ignored)}
-    if not sources["time"] and len(dates) == 1:  # ignoring the only date must not bring on a split by row
-        sources["time"] = dates[0]
-    sources |= {key: find_column(name, present) for key, name in (("site", site), ("group", group)) if name}
-    sources |= zip(
-        ("latitude", "longitude"), find_position_columns(free, latitude, longitude) or (), strict=False
-    )
-    keys = {key: name for key in KEYS if (name := sources.get(key))}
-    columns = {key: _key(key, frame[name]) for key, name in keys.items()}
-    if "time" not in columns and (times := _times_in_parts(frame)) is not None:
-        columns = {"time": times} | columns
+    named = {"time": time, "site": site, "group": group, "latitude": latitude, "longitude": longitude}
+    keys = _key_sources(frame, named, free, dates, ignored)
+    columns: dict[str, Any] = dict(key_columns(frame, keys).items())
     columns |= {given: as_numbers(frame[name]) for given, name in measured.items()}
 
     known_units = dict(zip(find_columns(units or {}, present), (units or {}).values(), strict=True))
