@@ -1,0 +1,119 @@
+"""What every reader does with a file's rows: reject the unusable, by reason, and keep the rest by kind."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..tables.roles import wrapped_longitude
+from .kinds import KINDS
+from .periods import HOUR, Span, runs_of
+from .source import Source
+
+LONGEST_SILENCE = 24 * HOUR
+
+
+def placed(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Whether each position is on the globe. Archives write (0, 0) for one that they do not know."""
+    return (
+        (abs(latitude) <= 90)
+        & (longitude >= -180)
+        & (longitude <= 360)
+        & ((latitude != 0) | (longitude != 0))
+    )
+
+
+class Reports:
+    """A file's rows. A row is counted under the first reason for which it is rejected."""
+
+    def __init__(self, source: Source, count: int) -> None:
+        self.source = source
+        self.good = np.ones(count, bool)
+        self.shared: dict[str, Any] = {}
+        self.parts: list[pa.Table] = []
+        self.periods: dict[str, list[Span]] = {}
+        self.units: dict[str, str] = {}
+
+    def reject(self, reason: str, bad: Any) -> None:
+        self.source.rejected[reason] += int(np.count_nonzero(self.good & bad))
+        self.good &= ~np.asarray(bad)
+
+    def reject_types(self, types: pa.Array, unwanted: np.ndarray) -> None:
+        for each in pc.value_counts(types.filter(self.good & unwanted)).to_pylist():
+            self.source.rejected[f"event type {each['values'][:40]}"] += each["counts"]
+        self.good &= ~unwanted
+
+    def place(
+        self,
+        time: np.ndarray,
+        latitude: np.ndarray,
+        longitude: np.ndarray,
+        *,
+        needs_position: bool = True,
+        **shared: Any,
+    ) -> None:
+        """Set what all values of a row share, and reject rows with no time or position."""
+        site, stations = shared.get("site"), self.source.stations
+        known = placed(latitude, longitude)
+        fallback = np.tile(np.array(self.source.options.position or (np.nan, np.nan)), (len(time), 1))
+        if stations is not None and site is not None and not known.all():
+            listed = stations.reindex(site.to_pandas())[["latitude", "longitude"]].to_numpy()
+            fallback = np.where(np.isnan(listed), fallback, listed)
+        latitude, longitude = np.where(known, [latitude, longitude], fallback.T)
+        self.reject("no valid time", np.isnat(time))
+        if needs_position:
+            self.reject("no valid position", np.isnan(latitude))
+        self.shared = {"time": time.astype("datetime64[us]"), "latitude": latitude}
+        self.shared |= {"longitude": wrapped_longitude(longitude), **shared}
+
+    def keep(self, kind: Any, value: np.ndarray, rows: Any = True, **extra: Any) -> None:
+        """Add `rows` as observations of `kind`, which is one name or one for each row."""
+        rows = self.good & rows
+        for name in [kind] if isinstance(kind, str) else np.unique(kind[rows]):
+            if limits := KINDS.get(name):
+                impossible = rows & (kind == name) & ((value < limits.low) | (value > limits.high))
+                self.source.rejected[f"impossible {name}"] += int(impossible.sum())
+                rows = rows & ~impossible
+        taken, columns = pa.array(np.flatnonzero(rows)), {}
+        for name, column in (self.shared | {"kind": kind, "value": value} | extra).items():
+            if isinstance(column, str):
+                columns[name] = pa.repeat(column, len(taken))
+            else:
+                columns[name] = (column if isinstance(column, pa.Array) else pa.array(column)).take(taken)
+        self.parts.append(pa.table(columns))
+
+    def keep_readings(
+        self, kind: str, value: np.ndarray, rows: Any = None, failed: Any = False, **extra: Any
+    ) -> None:
+        """Add a station's readings: those present, unless they failed a check or repeat an earlier one."""
+        rows = self.good & (~np.isnan(value) if rows is None else rows)
+        self.source.rejected[f"{kind} failed its quality check"] += int(np.count_nonzero(rows & failed))
+        rows &= ~np.asarray(failed)
+        columns = self.shared | extra
+        times = columns["time"][rows]
+        if not (times[1:] > times[:-1]).all():
+            identity = {name: columns[name][rows] for name in ("time", "latitude", "longitude")}
+            for name in ("site", "sensor"):
+                if isinstance(columns.get(name), pa.Array):
+                    identity[name] = (
+                        columns[name].dictionary_encode(null_encoding="encode").indices.to_numpy()[rows]
+                    )
+            repeated = pd.DataFrame(identity | {"value": value[rows]}).duplicated().to_numpy()
+            self.source.rejected[f"repeated {kind}"] += int(repeated.sum())
+            rows[np.flatnonzero(rows)[repeated]] = False
+        self.keep(kind, value, rows, **extra)
+        self.cover([kind], runs_of(times, LONGEST_SILENCE))
+
+    def keep_wind(self, speed: np.ndarray, gusting: np.ndarray | None, failed: Any = False) -> None:
+        """Add mean winds. Where `gusting` is false, the wind was measured and there was no gust."""
+        flag = pa.nulls(len(speed), pa.bool_()) if gusting is None else gusting
+        self.keep_readings("wind_speed", speed, failed=failed, gusting=flag)
+        if gusting is not None:
+            self.cover(["gust"], self.periods["wind_speed"])
+
+    def cover(self, kinds: Iterable[str], spans: list[Span]) -> None:
+        for kind in kinds:
+            self.periods.setdefault(str(kind), []).extend(spans)
