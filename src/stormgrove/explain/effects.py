@@ -1,0 +1,93 @@
+"""How the issued forecast changes along one feature."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .form import Explainable
+from .models import explainable
+from .tags import positions
+
+COLUMNS = ["feature", "value", "effect"]
+
+
+def _grid(values: np.ndarray, points: int, every_value: bool) -> np.ndarray:
+    """Values that occur, evenly spaced by rank, so that neither an outlier nor an empty range gets the room."""
+    known = values[np.isfinite(values)]
+    if len(distinct := np.unique(known)) <= points or every_value:
+        return distinct
+    return np.unique(np.quantile(known, np.linspace(0, 1, points), method="nearest"))
+
+
+def _grids(
+    model: Explainable, X: np.ndarray, features: Sequence[str] | None, points: int
+) -> dict[int, np.ndarray]:
+    if points < 2:
+        raise InputError(f"points is {points}, but a curve needs at least 2.")
+    columns = range(len(model.features)) if features is None else positions(model.features, features)
+    grids = {at: _grid(X[:, at], points, bool(model.features[at].categories)) for at in columns}
+    return {at: grid for at, grid in grids.items() if len(grid)}
+
+
+def _joined(curves: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(columns=COLUMNS)
+
+
+def partial_dependence(
+    model: Any, X: Any, features: Sequence[str] | None = None, *, points: int = 20
+) -> pd.DataFrame:
+    """The mean forecast (`effect`) with each `feature` set to each `value` in every row (Friedman 2001).
+
+    With correlated features this asks about weather that cannot occur; accumulated local effects do not.
+    """
+    model = explainable(model, X)
+    X = model.matrix(X)
+    grids = _grids(model, X, features, points)
+    means: dict[int, list[float]] = {at: [] for at in grids}
+    donor = X.copy()
+    for step in range(max(map(len, grids.values()), default=0)):
+        columns = [at for at, grid in grids.items() if step < len(grid)]
+        donor[:, columns] = [grids[at][step] for at in columns]
+        for at, forecasts in zip(columns, model.swapped(X, donor, [[at] for at in columns]), strict=True):
+            means[at].append(forecasts.mean())
+    return _joined(
+        [
+            pd.DataFrame({"feature": model.features[at].name, "value": grids[at], "effect": means[at]})
+            for at in grids
+        ]
+    )
+
+
+def accumulated_local_effects(
+    model: Any, X: Any, features: Sequence[str] | None = None, *, points: int = 20
+) -> pd.DataFrame:
+    """The `effect` of each `feature` at each `value`, about a mean of zero.
+
+    Each row is moved only across its own interval, which is closed on the right, and the mean changes are
+    summed from the left (Apley and Zhu 2020, doi:10.1111/rssb.12377). Rows that lack the value are left
+    out, and so are text features, whose categories have no order.
+    """
+    model = explainable(model, X)
+    X = model.matrix(X)
+    grids = _grids(model, X, features, points)
+    grids = {at: grid for at, grid in grids.items() if len(grid) > 1 and not model.features[at].categories}
+    if not grids:
+        return _joined([])
+    lower, upper, intervals = X.copy(), X.copy(), {}
+    for at, edges in grids.items():
+        intervals[at] = np.clip(np.searchsorted(edges, X[:, at]) - 1, 0, len(edges) - 2)
+        lower[:, at], upper[:, at] = edges[intervals[at]], edges[intervals[at] + 1]
+    groups = [[at] for at in grids]
+    changes = model.swapped(X, upper, groups) - model.swapped(X, lower, groups)
+    curves = []
+    for (at, edges), change in zip(grids.items(), changes, strict=True):
+        known = np.isfinite(X[:, at])
+        interval = intervals[at][known]
+        # Every interval holds a row, since its right edge is a value that occurs.
+        effect = np.append(0, np.cumsum(np.bincount(interval, change[known]) / np.bincount(interval)))
+        effect -= np.interp(X[known, at], edges, effect).mean()
+        curves.append(pd.DataFrame({"feature": model.features[at].name, "value": edges, "effect": effect}))
+    return _joined(curves)
