@@ -95,7 +95,10 @@ class Catalogue:
         for name in self._by_code.get((scheme, code), ()):
             definition = self.definitions[name]
             placed = (level is None or level in definition.levels) if definition.levels else level is not None
-            if placed and (name in self.added or not added_only):
+            # Files may leave out a field's statistic, or call a downdraft's minimum its maximum.
+            stated = {definition.statistic, statistic} - {None}
+            agreed = len(stated) < 2 or stated == {"max", "min"}
+            if placed and agreed and (name in self.added or not added_only):
                 fit = 0 if definition.statistic == statistic else 2 if definition.statistic else 1
                 fitting.append((name not in self.added, fit, not definition.levels, len(fitting), name))
         if not fitting:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..grids import Grid
 from ..tasks import map_threads, thread_count
+from .times import spoken
 
 if TYPE_CHECKING:
     from .columns import Columns
@@ -61,6 +62,12 @@ class Record:
     @property
     def window(self) -> np.timedelta64 | None:
         return None if self.window_start is None else self.valid_time - self.window_start
+
+    def summary(self) -> str:
+        """What tells this record from others of its name."""
+        start = "" if self.window_start is None else f"{spoken(self.window_start)} to "
+        member = "" if self.member is None else f", member {self.member}"
+        return f"{start}{spoken(self.valid_time)}, run {spoken(self.run_time)}{member}, {self.grid}, in {self.path}"
 
 
 def read_records(records: Sequence[Record], then: Callable[[Record, Values], Any] | None = None) -> list[Any]:

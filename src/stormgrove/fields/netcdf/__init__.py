@@ -1,0 +1,1 @@
+"""NetCDF and Zarr: WRF's own layout, and the CF conventions, which ERA5 follows."""

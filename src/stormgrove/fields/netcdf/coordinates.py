@@ -1,0 +1,236 @@
+"""Where, when and on which level the slices of a CF variable lie."""
+
+import re
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ...errors import InputError
+from ...grids import Grid
+from ..layout import Layout, along_axes, through_points
+from ..levels import level_name
+from ..units import scale_and_shift
+
+_PRESSURES = {"pa": 1.0, "hpa": 100.0, "mb": 100.0, "mbar": 100.0, "millibar": 100.0, "millibars": 100.0}
+_PRESSURES |= {"hectopascal(hpa)": 100.0, "hectopascals": 100.0, "kpa": 1000.0}
+_LENGTHS = {"m": 1.0, "meter": 1.0, "meters": 1.0, "metre": 1.0, "metres": 1.0, "km": 1000.0, "cm": 0.01}
+_PRESSURE_NAMES = ("level", "lev", "plev", "pressure_level", "isobaricinhpa")
+_MEMBER_NAMES = ("number", "member", "realization", "ensemble", "ens", "ensemble_member")
+_RUN_NAMES = ("reftime", "reference_time", "run_time", "run", "init_time", "forecast_reference_time")
+
+
+@dataclass(frozen=True)
+class Placement:
+    layout: Layout
+    across: tuple[Hashable, ...]
+    """The dimensions of rows and columns. A file cut to one row or point lacks one or both."""
+    is_projected: bool = False
+
+
+def text_of(variable: xr.Variable, attribute: str) -> str:
+    return str(variable.attrs.get(attribute, "")).strip()
+
+
+def decode_times(variable: xr.Variable) -> xr.Variable | None:
+    """A coordinate as `datetime64[s]`, or None if it does not hold times."""
+    if " since " not in text_of(variable, "units"):
+        return None
+    kept = {key: variable.attrs[key] for key in ("units", "calendar") if key in variable.attrs}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            times = xr.decode_cf(xr.Dataset({"times": (variable.dims, variable.values, kept)}))[
+                "times"
+            ].values
+        if times.dtype == object:
+            times = np.array([time.isoformat() for time in times.flat], "datetime64[ms]").reshape(times.shape)
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f"its times, in {kept}, are not real dates. Convert them to the standard calendar."
+        ) from error
+    # Times stored as fractions of a day fall a hair short of their second.
+    return xr.Variable(variable.dims, (times + np.timedelta64(500, "ms")).astype("datetime64[s]"))
+
+
+def _is_axis(name: Hashable, variable: xr.Variable, axis: str) -> bool:
+    direction, standard = "n" if axis == "latitude" else "e", text_of(variable, "standard_name")
+    if standard.startswith("grid_") or re.search("bo?u?nds|vertices", str(name)):
+        return False
+    by_unit = re.fullmatch(rf"degrees?_?{direction}\w*", text_of(variable, "units").lower())
+    return bool(by_unit) or standard == axis or str(name).lower() in (axis, axis[:3], f"nav_{axis[:3]}")
+
+
+def _degrees(variable: xr.Variable) -> np.ndarray:
+    """Single precision holds 47.201 as 47.20100021, which would make equal grids differ."""
+    return variable.values.astype(np.float64).round(4 if variable.dtype.itemsize == 4 else 9)
+
+
+class Placer:
+    """Finds the grid of each variable of a dataset, building each grid once."""
+
+    def __init__(self, dataset: xr.Dataset) -> None:
+        self.variables = dataset.variables
+        self.latitudes, self.longitudes = (
+            [name for name, each in self.variables.items() if _is_axis(name, each, axis)]
+            for axis in ("latitude", "longitude")
+        )
+        self._known: dict[Any, Placement | None] = {}
+
+    def place(self, variable: xr.Variable) -> Placement | None:
+        """None for a variable that lies on no grid."""
+        mapping = self.variables.get(text_of(variable, "grid_mapping").split(":")[0])
+        key = variable.dims, id(mapping)
+        if key not in self._known:
+            mapped = None if mapping is None else self._by_mapping(variable, mapping.attrs)
+            self._known[key] = mapped or self._by_degrees(variable)
+        return self._known[key]
+
+    def _by_mapping(self, variable: xr.Variable, mapping: dict[Any, Any]) -> Placement | None:
+        if mapping.get("grid_mapping_name", "latitude_longitude") == "latitude_longitude":
+            return None
+        across = []
+        for axis, angle in (("y", "latitude"), ("x", "longitude")):
+            marks = axis, f"r{angle[:3]}", f"projection_{axis}_coordinate", f"grid_{angle}"
+            for name in (each for each in variable.dims if each in self.variables):
+                said = (
+                    str(name),
+                    text_of(self.variables[name], "standard_name"),
+                    text_of(self.variables[name], "axis"),
+                )
+                if any(each.lower() in marks for each in said):
+                    across.append(name)
+        if len(across) != 2:
+            return None
+        size = _LENGTHS.get(text_of(self.variables[across[0]], "units").lower(), 1.0)
+        y, x = (self.variables[name].values.astype(np.float64) * size for name in across)
+        mapping = mapping | {
+            key: mapping[key] * size for key in ("false_easting", "false_northing") if key in mapping
+        }
+        layout = Layout(Grid.from_cf(mapping, np.sort(x), np.sort(y)), bool(y[0] > y[-1]), bool(x[0] > x[-1]))
+        return Placement(layout, tuple(across), is_projected=True)
+
+    def _by_degrees(self, variable: xr.Variable) -> Placement | None:
+        found = [
+            max(
+                (
+                    self.variables[name]
+                    for name in names
+                    if set(self.variables[name].dims) <= set(variable.dims)
+                ),
+                key=lambda each: each.ndim,
+                default=None,
+            )
+            for names in (self.latitudes, self.longitudes)
+        ]
+        latitude, longitude = found
+        if latitude is None or longitude is None or not variable.ndim:
+            return None
+        if latitude.ndim == 2 and set(latitude.dims) == set(longitude.dims):
+            layout = through_points(latitude.values, longitude.transpose(*latitude.dims).values)
+            return Placement(layout, latitude.dims, is_projected=True)
+        if max(latitude.ndim, longitude.ndim) > 1 or set(latitude.dims) & set(longitude.dims):
+            raise InputError(
+                f"its grid cannot be placed, since its points are listed along {', '.join(map(str, latitude.dims))} "
+                "and not in rows and columns. Regrid it to latitudes and longitudes, with CDO."
+            )
+        return Placement(
+            along_axes(_degrees(latitude), _degrees(longitude)), (*latitude.dims, *longitude.dims)
+        )
+
+
+class Labels:
+    """The coordinates of a variable's slices. Each is an `xarray.Variable`, or None if the file lacks it."""
+
+    def __init__(self, dataset: xr.Dataset, variable: xr.Variable, outer: tuple[Hashable, ...]) -> None:
+        self.valid: Any = None
+        self.run: Any = None
+        self.start: Any = None
+        self.member: Any = None
+        self.level: Any = None
+        step = None
+        # xarray hands every scalar coordinate to every variable; the file says which are really its own.
+        own = str(variable.encoding.get("coordinates") or "").split()
+        for name in dict.fromkeys(
+            [
+                *outer,
+                *dataset.coords,
+                *(each for each in dataset.variables if not dataset.variables[each].ndim),
+            ]
+        ):
+            if name not in dataset.variables or not set((each := dataset.variables[name]).dims) <= set(outer):
+                continue
+            plain, standard = str(name).lower().rstrip("0123456789"), text_of(each, "standard_name")
+            if (times := decode_times(each)) is not None:
+                if standard == "forecast_reference_time" or plain in _RUN_NAMES:
+                    self.run = times
+                elif self.valid is None or plain == "valid_time":
+                    self.valid, self.start = times, _window_starts(dataset, each)
+            elif standard == "forecast_period" or plain in ("step", "lead_time", "prediction_timedelta"):
+                step = xr.Variable(
+                    each.dims,
+                    (each.values * scale_and_shift(text_of(each, "units") or "hours", "s")[0])
+                    .round()
+                    .astype("timedelta64[s]"),
+                )
+            elif standard == "realization" or plain in _MEMBER_NAMES:
+                # ERA5 calls its one analysis number 0.
+                if each.size > 1 or each.values.item() != 0:
+                    self.member = xr.Variable(
+                        each.dims, each.values.astype(int if each.dtype.kind in "fiu" else str)
+                    )
+            elif (each.ndim or name in own or not own) and (
+                self.level is None or each.ndim > self.level.ndim
+            ):
+                if (levels := _levels(dataset, plain, each)) is not None:
+                    self.level = levels
+        if (
+            step is not None
+            and self.run is None
+            and self.valid is not None
+            and "valid_time" not in dataset.variables
+        ):
+            self.run, self.valid = self.valid, None
+        if self.valid is None and self.run is not None:
+            self.valid = self.run if step is None else _added(self.run, step)
+        known = {each for label in vars(self).values() if label is not None for each in label.dims}
+        self.unexplained = [each for each in outer if each not in known and variable.sizes[each] > 1]
+
+
+def _added(run: xr.Variable, step: xr.Variable) -> xr.Variable:
+    return (run + step).astype("datetime64[s]")
+
+
+def _window_starts(dataset: xr.Dataset, time: xr.Variable) -> xr.Variable | None:
+    """The two bounds of each time, along a last dimension."""
+    bounds = dataset.variables.get(text_of(time, "bounds"))
+    return None if bounds is None else decode_times(xr.Variable(bounds.dims, bounds.values, time.attrs))
+
+
+def _levels(dataset: xr.Dataset, name: str, variable: xr.Variable) -> xr.Variable | None:
+    if variable.dtype.kind not in "fiu" or name == "expver":
+        return None
+    units, standard = text_of(variable, "units").lower(), text_of(variable, "standard_name")
+    if units in _PRESSURES:
+        kind, size = 108 if "difference" in name or "fromground" in name else 100, _PRESSURES[units]
+    elif not units and name in _PRESSURE_NAMES and variable.values.max() > 137:
+        kind, size = 100, 100.0 if variable.values.max() <= 1100 else 1.0
+    elif units in _LENGTHS:
+        depth = "depth" in name or text_of(variable, "positive") == "down"
+        above_sea = "altitude" in f"{name} {standard}" or "sea" in name
+        kind, size = 106 if depth else 102 if above_sea else 103, _LENGTHS[units]
+        if not (variable.ndim or depth or "height" in f"{name} {standard}"):
+            return None
+    elif variable.ndim and name in (*_PRESSURE_NAMES, "hybrid", "model_level"):
+        kind, size = 105, 1.0
+    else:
+        return None
+    bounds = dataset.variables.get(text_of(variable, "bounds"))
+    is_layer = bounds is not None and ("layer" in name or kind == 106)
+    values = (
+        bounds.values.reshape(-1, 2) if bounds is not None and is_layer else variable.values.reshape(-1, 1)
+    )
+    names = [level_name(kind, *(float(f"{bound:.6g}") * size for bound in row)) for row in values]
+    return xr.Variable(variable.dims, np.array(names, object).reshape(variable.shape))
