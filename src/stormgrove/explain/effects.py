@@ -15,7 +15,7 @@ COLUMNS = ["feature", "value", "effect"]
 
 
 def _grid(values: np.ndarray, points: int, every_value: bool) -> np.ndarray:
-    """Values that occur, evenly spaced by rank, so that neither an outlier nor an empty range gets the room."""
+    """Values that occur, evenly spaced by rank, so that no outlier or empty range takes the room."""
     known = values[np.isfinite(values)]
     if len(distinct := np.unique(known)) <= points or every_value:
         return distinct

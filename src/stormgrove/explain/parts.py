@@ -142,7 +142,7 @@ def _singles(width: int) -> Members:
 
 
 def _joint_columns(terms: tuple[Term, ...], width: int) -> tuple[Members, dict[Term, np.ndarray]]:
-    """Every feature, each pair that some tree uses, and the remainder; and the column that each node credits."""
+    """Every feature, each pair in use and the remainder; and the column that each node credits."""
     keys = {term: joint_keys(trees) for term in terms if isinstance(trees := term.component.predictor, Trees)}
     found = np.unique(np.concatenate([[0], *(each[each < width**2] for each in keys.values())]))
     pairs = found[found // width != found % width]

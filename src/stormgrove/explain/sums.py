@@ -24,7 +24,7 @@ def signed_sums(
 ) -> pd.DataFrame:
     """For each subset of rows and each group, the sums of its positive and of its negative contributions.
 
-    A group's features are added within a row before the sign is taken, so members that cancel count as nothing.
+    A group's features are added within a row before the sign is taken, so members can cancel.
     """
     summed = sum_columns(values, groups)
     masks = np.array([np.ones(len(values)), *subsets.values()], np.float64)

@@ -27,9 +27,9 @@ METHOD_WORDS = {
     "shap": "The contributions are exact path-dependent Shapley values (TreeSHAP).",
 }
 SHARING_WORDS = (
-    "The model passes its sum through a link or a calibrator. The parts that raise a forecast, and those that "
-    "lower it, each get their joint effect on that curve, averaged over going first and going second, and share "
-    "it in proportion to their sizes. No part changes sign."
+    "The model passes its sum through a link or a calibrator. The parts that raise a forecast, and those "
+    "that lower it, each get their joint effect on that curve, averaged over going first and going second, "
+    "and share it in proportion to their sizes. No part changes sign."
 )
 
 
@@ -207,7 +207,7 @@ def _pairs(merged: _Folds) -> Iterator[Any]:
     panels = {
         (merged.axis(rows["first"].iloc[0]), merged.axis(rows["second"].iloc[0])): rows for rows in shown
     }
-    caption = "The leading pairs: what the trees add at splits where these two features, and no others, have been used."
+    caption = "The leading pairs: what the trees add at splits where just these two features have been used."
     yield from _pages(
         "pairs", panels, parts_figures.pair_scatters, caption, label=f"Joint contribution{merged.scale}"
     )
@@ -218,13 +218,14 @@ def _pairs(merged: _Folds) -> Iterator[Any]:
 def _permutations(merged: _Folds) -> Iterator[Any]:
     if (found := merged.table("permutation")).empty:
         if merged.settings.permutation.passes:
-            yield "There is no permutation importance, because it needs rows whose outcomes are known and differ."
+            yield "There is no permutation importance: it needs rows whose outcomes are known and differ."
         return
     merged.write("permutation_importance", found)
     settings, counts = merged.settings.permutation, found.drop_duplicates("fold")["count"]
-    rows = f"{counts.sum():,} {settings.on.replace('_', '-')} rows in {len(counts)} fold{'s' * (len(counts) > 1)}"
+    rows = f"{counts.sum():,} {settings.on.replace('_', '-')} rows"
+    rows += f" in {len(counts)} folds" if len(counts) > 1 else ""
     if not merged.fact("held_out"):
-        rows = f"{counts.sum():,} rows of the table. If the model was trained on them, it flatters what it overfitted"
+        rows = f"{counts.sum():,} rows of the table (if the model has seen them, overfitting counts too)"
     elif len(counts) < len(merged.folds):
         rows += "; in the other folds the score is undefined"
     yield (
@@ -291,7 +292,9 @@ def _gain(merged: _Folds) -> Iterator[Picture]:
     draw = partial(
         ranking_figures.importance_boxes, list(shares.index), shares.to_numpy(), label="Share of gain"
     )
-    caption = "The fall in impurity or loss from each feature's splits in training. It favours features with many values."
+    caption = (
+        "The fall in impurity or loss at each feature's splits in training. It favours many-valued ones."
+    )
     yield Picture("importance-gain", draw, caption + _spread_words(shares.shape[1]))
 
 
@@ -304,8 +307,8 @@ def _effects(merged: _Folds, leading: list[str]) -> Iterator[Picture]:
         for name in _shown(merged.settings.effects, leading, effects["feature"].unique().tolist())
     }
     caption = (
-        "Partial dependence sets the feature to one value in every row. Accumulated local effects move each row only "
-        "a little, and so keep to weather that occurs. Each curve is drawn about its own mean"
+        "Partial dependence sets the feature to one value in every row. Accumulated local effects move each "
+        "row only a little, and so keep to weather that occurs. Each curve is drawn about its own mean"
         + (", and there is one for each fold." if len(merged.folds) > 1 else ".")
     )
     yield from _pages(

@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..numbers import format_number
-from .style import BLUE, DIVERGING, FAINT, GREY, INK, NARROW, VERMILION, WIDE, add_legend, new_figure, wrapped
+from .style import (
+    BLUE,
+    DIVERGING,
+    FAINT,
+    GREY,
+    INK,
+    NARROW,
+    VERMILION,
+    WIDE,
+    add_legend,
+    new_figure,
+    plain_log_ticks,
+    wrapped,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,6 +37,17 @@ def panel_grid(count: int, **options: Any) -> tuple["Figure", list[Any]]:
     for each in axes.flat[:count]:
         each.locator_params(nbins=5)
     return figure, list(axes.flat[:count])
+
+
+def spread_out(axis: Any, values: Any) -> None:
+    """Give a long-tailed quantity, such as a count of hours, a logarithmic axis that still holds zero."""
+    from matplotlib.scale import SymmetricalLogScale
+
+    positive = np.asarray(values)[np.asarray(values) > 0]
+    if len(positive) and np.nanmin(values) >= 0 and positive.max() > 30 * np.median(positive):
+        least = 10 ** np.floor(np.log10(np.median(positive) / 2))
+        axis.axes.set(**{f"{axis.axis_name}scale": SymmetricalLogScale(axis, linthresh=least, linscale=0.5)})
+        plain_log_ticks(axis)
 
 
 def name_rows(axes: Any, names: Sequence[str]) -> None:
@@ -61,22 +85,23 @@ def signed_bars(names: Sequence[str], panels: Mapping[str, "DataFrame"], *, labe
 
 def value_scatters(panels: Mapping[str, "DataFrame"], *, label: str, observed: str) -> "Figure":
     """Dots of `value` and `contribution`, coloured by `event` or, failing that, by `observed`."""
+    from matplotlib.colors import to_rgba_array
+
     figure, axes = panel_grid(len(panels), sharey=True)
     amounts = np.concatenate([dots["observed"].dropna() for dots in panels.values()])
+    palette = to_rgba_array([BLUE, VERMILION, GREY], 0.55)
     by_event = any(dots["event"].notna().any() for dots in panels.values())
     for each, (name, dots) in zip(axes, panels.items(), strict=True):
         place = dots["value"].to_numpy(), dots["contribution"].to_numpy()
         if by_event or not len(amounts):
-            groups = {GREY: dots["event"].isna(), BLUE: dots["event"] == 0, VERMILION: dots["event"] == 1}
-            for color, rows in groups.items():
-                each.plot(
-                    place[0][rows], place[1][rows], ".", color=color, ms=3, mew=0, alpha=0.45, rasterized=True
-                )
+            colours = palette[dots["event"].fillna(2).to_numpy(int)]
+            each.scatter(*place, c=colours, s=3, lw=0, rasterized=True)
         else:
             low, high = np.quantile(amounts, [0.01, 0.99])
             drawn = each.scatter(*place, c=dots["observed"], s=3, lw=0, vmin=low, vmax=high, rasterized=True)
         each.axhline(0, color=GREY, linewidth=0.6)
         each.set_xlabel(wrapped(name, 36))
+        spread_out(each.xaxis, place[0])
     figure.supylabel(label, size=8)
     if by_event:
         keys = [axes[0].plot([], [], "o", color=color)[0] for color in (VERMILION, BLUE)]
@@ -89,12 +114,14 @@ def value_scatters(panels: Mapping[str, "DataFrame"], *, label: str, observed: s
 def pair_scatters(panels: Mapping[tuple[str, str], "DataFrame"], *, label: str) -> "Figure":
     """Dots at `x` and `y`, coloured by `contribution` on one scale."""
     figure, axes = panel_grid(len(panels))
-    limit = max(dots["contribution"].abs().max() for dots in panels.values()) or 1
+    limit = max(dots["contribution"].abs().quantile(0.99) for dots in panels.values()) or 1
     for each, ((first, second), dots) in zip(axes, panels.items(), strict=True):
         colours = {"c": dots["contribution"], "cmap": DIVERGING, "vmin": -limit, "vmax": limit}
         drawn = each.scatter(dots["x"], dots["y"], s=4, lw=0, rasterized=True, **colours)
         each.set(xlabel=wrapped(first), ylabel=wrapped(second), facecolor=FAINT)  # zero is white
-    figure.colorbar(drawn, ax=axes, label=wrapped(label, 22))
+        spread_out(each.xaxis, dots["x"])
+        spread_out(each.yaxis, dots["y"])
+    figure.colorbar(drawn, ax=axes, label=wrapped(label, 22), extend="both")
     return figure
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .explanation_parts import name_rows, panel_grid, rows_height
+from .explanation_parts import name_rows, panel_grid, rows_height, spread_out
 from .style import BLUE, GREY, INK, SKY, WIDE, add_legend, line_style, new_figure, wrapped
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def multipass_ranks(names: Sequence[str], ranks: np.ndarray, scores: np.ndarray,
 
 
 def effect_curves(panels: Mapping[str, tuple["DataFrame", Sequence[str] | None]], *, label: str) -> "Figure":
-    """Each panel has curves of `value` and `effect` by `method` and `fold`, and a text feature's categories."""
+    """Each panel has curves of `value` and `effect` by `method` and `fold`, and any categories."""
     figure, axes = panel_grid(len(panels), sharey=True)
     keys = {}
     for each, (name, (curves, categories)) in zip(axes, panels.items(), strict=True):
@@ -72,6 +72,7 @@ def effect_curves(panels: Mapping[str, tuple["DataFrame", Sequence[str] | None]]
             each.set_xticks(range(len(categories)), [wrapped(text, 12) for text in categories], rotation=45)
         each.axhline(0, color=GREY, linewidth=0.6)
         each.set_xlabel(wrapped(name, 36))
+        spread_out(each.xaxis, curves["value"])
     figure.supylabel(label, size=8)
     add_legend(figure, list(keys.values()), list(keys))
     return figure
