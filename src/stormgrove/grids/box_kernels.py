@@ -35,7 +35,7 @@ def add_up(values: np.ndarray, runs: np.ndarray, totals: np.ndarray, counts: np.
         total, count = 0.0, 0
         for point in range(runs[run, 0], runs[run, 1]):
             value = values[np.uint64(point)]
-            total += value if value == value else np.float32(0)
+            total += float(value) if value == value else 0.0
             count += value == value
         totals[runs[run, 2]] += total
         counts[runs[run, 2]] += count

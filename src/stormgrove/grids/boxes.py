@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .grid import Grid
+from .projected import ProjectedGrid
+
+_STRIDE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +83,32 @@ def _kernel_input(field: np.ndarray) -> np.ndarray:
     return view
 
 
+def _interpolation_slack(lattice: np.ndarray) -> np.ndarray:
+    """For each inner cell of a lattice, about eight times the error of interpolating across it."""
+    bend = np.abs(np.diff(lattice, 2, axis=-2))[..., 1:-1] + np.abs(np.diff(lattice, 2))[..., 1:-1, :]
+    return np.max([bend[:, :-1, :-1], bend[:, :-1, 1:], bend[:, 1:, :-1], bend[:, 1:, 1:]], axis=0) + 1e-6
+
+
 def _box_of_each_point(source: Grid, target: Grid) -> np.ndarray:
-    return target.box_index(source.latitude, source.longitude).ravel()
+    """Projecting is slow, so only a lattice is projected, and the points that it leaves near a box's edge."""
+    if not isinstance(source, ProjectedGrid):
+        return target.box_index(source.latitude, source.longitude).ravel()
+    rows, columns = source.shape
+    knots = [np.arange(-1, (length - 1) // _STRIDE + 3) * _STRIDE for length in source.shape]
+    lattice = np.array(target.locate(*source.position(knots[0][:, None], knots[1])))
+    cell, across = np.divmod(np.arange(columns), _STRIDE)
+    clear = 0.5 - _interpolation_slack(lattice).take(cell, axis=-1)
+    lines = lattice[:, 1:].take(cell + 1, axis=-1)
+    lines += across / _STRIDE * (lattice[:, 1:].take(cell + 2, axis=-1) - lines)
+    box, sure = np.empty(source.shape, dtype=np.int64), np.empty(source.shape, dtype=bool)
+    for band, start in enumerate(range(0, rows, _STRIDE)):
+        here, up = slice(start, start + _STRIDE), np.arange(min(_STRIDE, rows - start))[:, None] / _STRIDE
+        index = lines[:, band, None] + up * (lines[:, band + 1, None] - lines[:, band, None])
+        box[here] = target.box_at(*index)
+        sure[here] = (np.abs(index - np.rint(index)) < clear[:, band, None]).all(axis=0)
+    doubtful = np.flatnonzero(~sure)
+    box.ravel()[doubtful] = target.box_index(*source.position(*np.divmod(doubtful, columns)))
+    return box.ravel()
 
 
 @lru_cache(maxsize=16)

@@ -47,9 +47,9 @@ def geodesic(
     """The length in km of the shortest path on WGS 84, and its first bearing clockwise from north."""
     from pyproj import Geod
 
-    ends = as_doubles(longitude, latitude, to_longitude, to_latitude)
-    bearing, _, metres = Geod(ellps="WGS84").inv(*(each.ravel() for each in ends))
-    return np.reshape(metres, ends[0].shape) / 1000, np.reshape(bearing, ends[0].shape)
+    north, east, to_north, to_east = as_doubles(latitude, longitude, to_latitude, to_longitude)
+    bearing, _, metres = Geod(ellps="WGS84").inv(east, north, to_east, to_north)
+    return np.asarray(metres) / 1000, np.asarray(bearing)
 
 
 def distance_km(

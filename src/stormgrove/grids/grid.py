@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import InputError
 from ..tasks import map_threads
@@ -231,9 +231,9 @@ class Grid(ABC):
             inside &= self.wraps | ((column >= margin) & (column <= self.shape[1] - 1 - margin))
         return inside
 
-    def field(self, values: ArrayLike) -> np.ndarray:
+    def field(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> np.ndarray:
         """Values (…, rows, columns) as float32, with masked ones as NaN. Another shape is refused."""
-        values = np.ma.filled(np.asanyarray(values, dtype=np.float32), np.nan)
+        values = np.ma.filled(np.asanyarray(values, dtype=dtype), np.nan)
         if values.shape[-2:] != self.shape:
             raise InputError(f"Values of shape {values.shape} do not lie on the grid ({self}).")
         return values

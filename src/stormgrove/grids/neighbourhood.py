@@ -4,13 +4,14 @@ Missing points add nothing to their neighbours and stay missing. Global grids wr
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import InputError, suggestion
 from .grid import Grid
 
 NEIGHBOURHOOD_STATISTICS = ("max", "min", "mean", "sum")
-_TRUNCATE = 4.0
+_TRUNCATE = 5.0
+_BLOCK = 128
 
 
 def _checked(values: ArrayLike, grid: Grid, name: str, km: float) -> np.ndarray:
@@ -25,30 +26,51 @@ def _bands(widths: np.ndarray) -> list[tuple[slice, float]]:
     return [(slice(edges[i], edges[i + 1]), widths[edges[i]]) for i in range(len(edges) - 1)]
 
 
-def _blur_axis(values: np.ndarray, sigma: float, axis: int, wraps: bool) -> np.ndarray:
-    from scipy.ndimage import gaussian_filter1d
+def _blur_last_axis(values: np.ndarray, sigma: float, wraps: bool) -> np.ndarray:
+    """The Gaussian-weighted mean of the points that exist along the last axis."""
+    from scipy.linalg import toeplitz
+    from scipy.ndimage import correlate1d
 
-    return gaussian_filter1d(values, sigma, axis, mode="wrap" if wraps else "constant", truncate=_TRUNCATE)
+    length, reach = values.shape[-1], int(_TRUNCATE * sigma + 0.5)
+    if wraps or values.size < _BLOCK * length // 8:
+        kernel, mode = (
+            np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2),
+            "wrap" if wraps else "constant",
+        )
+        return correlate1d(values, kernel, mode=mode) / correlate1d(np.ones(length), kernel, mode=mode)
+    # Over many lines, products with the band of a matrix are several times quicker than a filter.
+    offsets = np.arange(min(length, 2 * reach + _BLOCK))
+    band = toeplitz(np.exp(-0.5 * (np.minimum(offsets, reach) / sigma) ** 2) * (offsets <= reach))
+    result = np.empty_like(values)
+    for start in range(0, length, _BLOCK):
+        stop = min(start + _BLOCK, length)
+        low, high = max(start - reach, 0), min(stop + reach, length)
+        weights = band[: high - low, start - low : stop - low]
+        result[..., start:stop] = values[..., low:high] @ (weights / weights.sum(axis=0))
+    return result
 
 
 def _blur(values: np.ndarray, grid: Grid, sigma_km: float) -> np.ndarray:
     dy, dx = grid.steps_km
-    result = _blur_axis(values, sigma_km / dy, -2, False)
+    result = _blur_last_axis(values.mT, sigma_km / dy, False).mT
     # Columns meet at a pole, where any width beyond the whole row changes nothing.
     for rows, sigma in _bands(sigma_km / np.maximum(dx, sigma_km / grid.shape[1])):
-        result[..., rows, :] = _blur_axis(result[..., rows, :], sigma, -1, grid.wraps)
+        result[..., rows, :] = _blur_last_axis(result[..., rows, :], sigma, grid.wraps)
     return result
 
 
-def gaussian_smooth(values: ArrayLike, grid: Grid, sigma_km: float) -> np.ndarray:
+def gaussian_smooth(
+    values: ArrayLike, grid: Grid, sigma_km: float, *, dtype: DTypeLike = np.float32
+) -> np.ndarray:
     """The Gaussian-weighted mean of the points present, so that edges and gaps pull nothing to zero."""
     field = _checked(values, grid, "smoothing width", sigma_km)
     if sigma_km == 0:
-        return field.copy()
-    present = ~np.isnan(field)
-    weights = np.ones(grid.shape) if present.all() else present.astype(np.float64)
-    total = _blur(np.where(present, field, np.float64(0)), grid, sigma_km)
-    return (total / np.where(present, _blur(weights, grid, sigma_km), np.nan)).astype(np.float32)
+        return field.astype(dtype)
+    present = np.isfinite(field)
+    if present.all():
+        return _blur(field.astype(np.float64), grid, sigma_km).astype(dtype, order="C")
+    total, weight = (_blur(np.where(present, each, np.float64(0)), grid, sigma_km) for each in (field, 1))
+    return (total / np.where(present, weight, np.nan)).astype(dtype, order="C")
 
 
 def _over_disc(values: np.ndarray, grid: Grid, radius_km: float, largest: bool) -> np.ndarray:

@@ -43,7 +43,7 @@ class Sampler:
         """
         present = points >= 0
         weights = np.where(present, weights, 0)
-        inside = weights.sum(axis=0) >= 0.5 if needs_half else present.all(axis=0)
+        inside = np.asarray(weights.sum(axis=0) >= 0.5 if needs_half else present.all(axis=0))
         read = np.where(present, points, points.max(axis=0))[:, inside]
         unique, slots = np.unique(read, return_inverse=True)
         weights = weights[:, inside].astype(np.float32)

@@ -1,4 +1,4 @@
-"""Meteorological formulas. Arrays in, float32 arrays out, and missing stays missing."""
+"""Meteorological formulas. Arrays in, arrays out, and missing stays missing."""
 
 from .calendar import day_of_year, days_from_date, hour_cosine, hour_of_day, sun_elevation
 from .cells import Cells, find_cells, first_detections

@@ -59,8 +59,8 @@ def find_cells(
     cell = _label(strong, grid.wraps).ravel()[points]
     row, column = np.divmod(points, grid.shape[1])
     area = grid.box_area_km2(row, column)
-    # The slack keeps 15 pixels of a nominal 1 km² from failing by rounding.
-    large = np.bincount(cell, area, minlength=1) >= max(min_area_km2 * (1 - 1e-6), 1e-9)
+    # The slack keeps 15 pixels of a nominal 1 km² from failing by the map's scale.
+    large = np.bincount(cell, area, minlength=1) >= max(min_area_km2 * 0.999, 1e-9)
     order = np.flatnonzero(large[cell])
     order = order[np.argsort(cell[order], kind="stable")]
     points, row, column, area = points[order], row[order], column[order], area[order]
@@ -95,7 +95,7 @@ def first_detections(
     """The cells that overlap none in the scan before, from (UTC time, dBZ) scans in order of time.
 
     The columns are `time` and those of `Cells`. Nothing can be called new in the first scan, after
-    a gap, or where the scan before was missing. `attrs["periods"]` lists the (start, end] spans
+    a gap, or where all its pixels were missing before. `attrs["periods"]` lists the (start, end] spans
     between scans that were compared: other times were not observed, rather than quiet.
     """
     import pandas as pd
@@ -103,7 +103,7 @@ def first_detections(
     names = [each.name for each in fields(Cells) if each.name != "labels"]
     parts = [{"time": np.array([], "datetime64[s]")} | {name: np.array([]) for name in names}]
     periods: list[tuple[np.datetime64, np.datetime64]] = []
-    before: tuple[np.datetime64, np.ndarray] | None = None
+    before: tuple[np.datetime64, np.ndarray, np.ndarray] | None = None
     count = 0
     for stamp, reflectivity in scans:
         time, field, count = np.datetime64(stamp, "s"), grid.field(reflectivity), count + 1
@@ -114,13 +114,14 @@ def first_detections(
             continue
         cells = find_cells(field, grid, threshold=threshold, min_area_km2=min_area_km2)
         if before and (time - before[0]) / np.timedelta64(1, "m") <= max_gap_minutes:
-            new = ~cells.overlapping(before[1])
+            # One pixel seen is enough, since some composites store clear air as missing.
+            new = ~cells.overlapping(before[1]) & cells.overlapping(before[2])
             parts.append(
                 {"time": np.full(new.sum(), time)} | {name: getattr(cells, name)[new] for name in names}
             )
             start = periods.pop()[0] if periods and periods[-1][1] == before[0] else before[0]
             periods.append((start, time))
-        before = time, (cells.labels > 0) | missing
+        before = time, cells.labels > 0, ~missing
     if count > 1 and not periods:
         raise InputError(
             f"No two of the {count} scans lie within {max_gap_minutes:g} minutes, so no cell can be "

@@ -49,7 +49,7 @@ def _metric(grid: Grid) -> _Metric:
     terms = [term / area for term in (-across_north, up_north, across_east, -up_east)]
     balanced = np.where(np.abs(latitude) >= _GEOSTROPHIC_LATITUDE, latitude, np.nan)
     terms += [np.tan(np.radians(latitude)) / _RADIUS, 2 * EARTH_ROTATION * np.sin(np.radians(balanced))]
-    return _Metric(*(as_singles(term) for term in terms))
+    return _Metric(*terms)
 
 
 def _local_steps(grid: Grid) -> list[Pair]:
@@ -61,11 +61,10 @@ def _local_steps(grid: Grid) -> list[Pair]:
 
 
 def gradient(values: Values, grid: Grid) -> Pair:
-    """The eastward and northward change for each metre. Missing at a pole, and at or beside a gap."""
-    metric, values = _metric(grid), grid.field(values)
-    # Removing the level first keeps float32 rounding out of the one-sided differences.
-    up, across = _differences(values - np.nan_to_num(values[..., :1, :1]), grid)
-    up += 0 * values
+    """The eastward and northward change for each metre, in float64. Missing at a pole and around a gap."""
+    metric, values = _metric(grid), grid.field(values, np.float64)
+    up, across = _differences(values, grid)
+    up += 0 * values  # a centred difference would step over a missing point
     return (
         up * metric.rows_east + across * metric.columns_east,
         up * metric.rows_north + across * metric.columns_north,
@@ -74,7 +73,7 @@ def gradient(values: Values, grid: Grid) -> Pair:
 
 def convergence(u: Values, v: Values, grid: Grid) -> np.ndarray:
     """−∇·(u, v) on the sphere; for a wind, in 1/s."""
-    return grid.field(v) * _metric(grid).curvature - gradient(u, grid)[0] - gradient(v, grid)[1]
+    return as_singles(grid.field(v) * _metric(grid).curvature - gradient(u, grid)[0] - gradient(v, grid)[1])
 
 
 def geostrophic_wind(height: Values, grid: Grid) -> Pair:

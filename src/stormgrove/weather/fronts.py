@@ -53,7 +53,6 @@ class Front:
 
 
 def _unit(east: np.ndarray, north: np.ndarray) -> Pair:
-    east, north = east.astype(np.float64), north.astype(np.float64)  # TFP's gradient squared underflows
     size = np.maximum(np.sqrt(east * east + north * north), 1e-100)
     return east / size, north / size
 
