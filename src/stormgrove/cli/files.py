@@ -1,0 +1,95 @@
+"""Commands that read files and print what they find."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..errors import InputError
+from . import options
+from .options import names
+
+
+def verify(
+    table: options.TableFile,
+    forecast: Annotated[str, Option(metavar="COL", help="The forecasts.")] = "forecast",
+    observed: Annotated[str, Option(metavar="COL", help="What happened.")] = "observed",
+    event: options.Event = None,
+    time: options.Time = None,
+    site: options.Site = None,
+    group: options.Group = None,
+    baseline: options.Baselines = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COL,COL", help="Also score by these columns, or by month or week.")
+    ] = None,
+    kind: Annotated[str | None, Option(metavar="NAME", help="event or amount, where both would fit.")] = None,
+    forecast_is: Annotated[str | None, Option(metavar="NAME", help="probability, percent or amount.")] = None,
+    unit: Annotated[
+        str | None, Option("--unit", metavar="UNIT", help="The unit of the observations.")
+    ] = None,
+    resample: Annotated[str, Option(metavar="NAME", help="auto, group, time, region or row.")] = "auto",
+    resamples: Annotated[int, Option(metavar="N", help="Resamples behind each interval.")] = 2000,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Score forecasts against what happened, with intervals."""
+    from ..recipe.files import checking
+    from ..recipe.verification import Verification
+    from ..verify import verify
+    from .display import show_verification
+
+    with checking("The options"):
+        settings = Verification.model_validate({"resample": resample, "resamples": resamples})
+    scores = verify(
+        table,
+        forecast=forecast,
+        observed=observed,
+        event=event,
+        time=time,
+        site=site,
+        group=group,
+        baselines=names(baseline),
+        by=names(by),
+        kind=kind,
+        forecast_is=forecast_is,
+        unit=unit,
+        settings=settings,
+        seed=seed,
+    )
+    if as_json:
+        print(json.dumps(scores, indent=1))
+    else:
+        show_verification(scores)
+
+
+def _position(text: str) -> tuple[float, float]:
+    try:
+        latitude, longitude = map(float, text.replace("−", "-").split(","))
+        if abs(latitude) <= 90 and -180 <= longitude <= 360:
+            return latitude, longitude
+    except ValueError:
+        pass
+    raise InputError(f"--at is {text!r}. Give a latitude and a longitude in degrees, as in 43.6,-116.2.")
+
+
+def inspect(
+    file: Annotated[Path, Argument(help="Model output, observations, a table or a saved model.")],
+    at: Annotated[str | None, Option(metavar="LAT,LON", help="Give each field's value here.")] = None,
+    zone: Annotated[
+        str | None, Option(metavar="NAME", help="The time zone of observations that lack one.")
+    ] = None,
+    day: Annotated[str | None, Option(metavar="DATE", help="The day of storm reports that lack one.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what a file holds."""
+    from ..study.inspection import inspect
+
+    given = {name: each for name, each in {"zone": zone, "day": day}.items() if each}
+    described = inspect(file, at=None if at is None else _position(at), **given)
+    if as_json:
+        print(json.dumps(described, indent=1))
+    else:
+        from .display import show_description
+
+        show_description(described)

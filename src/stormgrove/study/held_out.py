@@ -1,0 +1,86 @@
+"""Fit every variant of a target on every fold, and gather what they forecast."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .. import learn
+from ..errors import InputError
+from ..tasks import Executor, track
+from .fold_work import FINAL, FoldWork
+from .target_plan import TargetPlan
+from .variants import Variant
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    predictions: pd.DataFrame
+    """Indexed by the rows' numbers in the samples."""
+    model: learn.Model
+    work: dict[str, list[FoldWork]]
+    """Each variant's finished folds."""
+
+
+def fit_and_forecast(
+    plan: TargetPlan, workspace: Workspace, executor: Executor, *, seed: int, keep_models: bool
+) -> HeldOut:
+    planned = [_fold_work(plan, variant, workspace, executor, seed) for variant in plan.variants]
+    work = {variant.name: folds for variant, (folds, _, _) in zip(plan.variants, planned, strict=True)}
+    main, final, history = planned[0]
+    main[:] = [replace(each, keep_model=keep_models) for each in main]
+
+    # Fold by fold, so that variants which share a fold's quantised rows follow one another.
+    everything = sorted((each for folds in work.values() for each in folds), key=lambda each: each.number)
+    waiting = {(each.key, bool(each.explanation)): each for each in everything if not each.finished}
+    executor.map(FoldWork.run, list(waiting.values()), f"Fitting folds of {plan.target.name}")
+    (model,) = (each.model(executor=executor) for each in track([final], "Fitting the final model", 1))
+    return HeldOut(_gathered(plan, work), replace(model, history=model.history | history), work)
+
+
+def _fold_work(
+    plan: TargetPlan, variant: Variant, workspace: Workspace, executor: Executor, seed: int
+) -> tuple[list[FoldWork], FoldWork, dict]:
+    explanation = plan.explanation if variant.explained and plan.explanation.enabled else None
+    refit = FoldWork(workspace, plan.target, plan.settings.where, variant, FINAL, seed)
+    learners = learn.plan_learners(
+        workspace.data,
+        plan.target,
+        variant.learner,
+        refit.folds,
+        split=variant.split,
+        seed=seed,
+        cache=workspace.cache,
+        executor=executor,
+    )
+    folds = [
+        replace(refit, variant=replace(variant, learner=learner), number=number, explanation=explanation)
+        for number, learner in enumerate(learners.folds)
+    ]
+    return folds, replace(refit, variant=replace(variant, learner=learners.final)), learners.history
+
+
+def _gathered(plan: TargetPlan, work: dict[str, list[FoldWork]]) -> pd.DataFrame:
+    main, *others = work.values()
+    samples = main[0].workspace.samples
+    issued = pd.concat([each.forecasts().assign(fold=each.fold.name) for each in main]).sort_index()
+    if not len(issued):
+        raise InputError("The saved model was trained on all the times tested. Score it on other times.")
+    rows = issued.index.to_numpy()
+    columns = {"row": rows} | {name: key.array for name, key in samples.keys.iloc[rows].items()}
+    columns |= {"fold": issued.pop("fold").array, "observed": plan.target.observed(samples)[rows]}
+    columns |= {name: values.to_numpy() for name, values in issued.items()}
+    for reference in track(plan.references, "Fitting baselines", len(plan.references)):
+        values = np.full(len(samples), np.nan)
+        for each in main:
+            values[each.fold.test] = each.baseline(reference)
+        columns[reference.name] = values[rows]
+    for variant, folds in zip(plan.variants[1:], others, strict=True):
+        theirs = pd.concat([each.forecasts() for each in folds]).reindex(rows)
+        for name, values in theirs.items():
+            columns[variant.name if name == "forecast" else f"{variant.name}_{name}"] = values.to_numpy()
+    columns |= {
+        name: samples.column(name)[rows] for name in plan.verification.columns() if name not in columns
+    }
+    return pd.DataFrame(columns, index=rows)

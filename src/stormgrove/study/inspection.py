@@ -1,0 +1,33 @@
+"""`inspect`: what any file holds, told by its content."""
+
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+
+def inspect(path: str | Path, *, at: tuple[float, float] | None = None, **options: Any) -> dict[str, Any]:
+    """Describe model output, observations, a table or a saved model, as JSON values under a `kind`.
+
+    Args:
+        at: A latitude and longitude at which to give each field's value.
+        options: Those of `read_observations`, for a file that cannot say its day or zone.
+    """
+    from .. import fields
+
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"There is no file at {path}. Check the path.")
+    if fields.is_model_output(path):
+        return {"kind": "fields"} | fields.inspect_fields(path, at=at)
+    if at is not None:
+        raise InputError(f"--at is for model output, and {path} is none. Leave it out.")
+
+    from .. import learn, observations, tables
+
+    if learn.is_model_file(path):
+        described = learn.describe_model(path)
+        return described | {"kind": "model", "forecasts": described["kind"]}
+    if options or observations.observation_format(path):
+        return observations.describe_observations(path, **options)
+    return tables.describe_table(path)

@@ -1,0 +1,182 @@
+"""Run a recipe into a run folder."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError
+from ..learn import Model
+from ..recipe.files import load_recipe, recipe_text
+from ..recipe.recipe import Recipe
+from ..report import Page, Section, write_report
+from ..tables import Finding, write_table
+from ..tasks import Executor, StageCache, open_executor, write_text
+from .data_sections import audit_section, provenance, provenance_section
+from .held_out import HeldOut, fit_and_forecast
+from .rows import audited, load_rows
+from .run_folder import run_folder
+from .saved_models import seen_spans
+from .target_plan import TargetPlan, plan_target, target_settings
+from .target_results import TargetResults, assess, folder_name
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run found for one target."""
+
+    folder: Path
+    model: Model
+    predictions: pd.DataFrame
+    scores: dict[str, Any]
+    verdict: list[str]
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. With one target, `model`, `predictions` and `scores` are that target's."""
+
+    folder: Path
+    targets: dict[str, Outcome]
+    findings: list[Finding]
+    simulated: bool
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def model(self) -> Model:
+        return self._only.model
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self._only.predictions
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        return self._only.scores
+
+    @property
+    def _only(self) -> Outcome:
+        if len(self.targets) > 1:
+            raise InputError(
+                f"The run has several targets. Take one of `targets`: {', '.join(self.targets)}."
+            )
+        return next(iter(self.targets.values()))
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r}, targets={list(self.targets)})"
+
+
+def open_recipe(recipe: Recipe | str | Path, data: str | Path | None = None) -> Recipe:
+    """The recipe as written, with an absolute data folder."""
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    return recipe.model_copy(update={"data": str(Path(data or recipe.data).resolve())})
+
+
+def run(
+    recipe: Recipe | str | Path,
+    *,
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Run:
+    """Build the samples, fit and score every model, and write the run folder.
+
+    Finished work is cached in the folder, so running again does only what changed or was cut short.
+
+    Args:
+        data: The data folder, in place of the recipe's.
+        out: The run folder; by default runs/NAME.
+        workers: Local processes to share cases, folds and trials among.
+        scheduler: The address of a Dask scheduler to hand them to instead.
+    """
+    written = open_recipe(recipe, data)
+    settings = written.as_run()
+    for target in settings.targets:
+        target_settings(settings, target)
+    out = Path("runs", folder_name(written.name)) if out is None else Path(out)
+    source = None if isinstance(recipe, Recipe) else Path(recipe)
+    with run_folder(out, source) as staging, open_executor(workers, scheduler) as executor:
+        write_text(staging / "recipe.toml", recipe_text(written))
+        return _run(settings, out, staging, executor)
+
+
+def _run(recipe: Recipe, out: Path, staging: Path, executor: Executor) -> Run:
+    cache = StageCache(out.resolve() / "cache")
+    samples, findings = audited(recipe, load_rows(recipe, cache, executor))
+    workspace = Workspace(samples, cache)
+    plans = {target.title: plan_target(recipe, target, workspace) for target in recipe.targets}
+    places = {name: Path(folder_name(name) if len(plans) > 1 else "") for name in plans}
+
+    outcomes, results = {}, {}
+    for name, plan in plans.items():
+        held = fit_and_forecast(plan, workspace, executor, seed=recipe.seed, keep_models=False)
+        results[name] = result = assess(plan, held, samples, staging / places[name], recipe.seed)
+        scores = result.scores | {"simulated": True} if recipe.simulated else result.scores
+        model = _labelled(recipe, plan, held, scores, workspace)
+        predictions = held.predictions.reset_index(drop=True)
+        outcomes[name] = Outcome(
+            out / places[name], model, predictions, scores, result.verdict, result.notices
+        )
+
+    for name, plan in plans.items():
+        if partner := plan.settings.occurrence:
+            outcomes[name] = _paired(outcomes[name], outcomes[partner])
+        outcome, folder = outcomes[name], staging / places[name]
+        outcome.model.save(folder / "model.sgm")
+        write_table(outcome.predictions, folder / "predictions.parquet")
+        write_text(folder / "scores.json", json.dumps(outcome.scores, indent=1))
+    closing = [audit_section(findings, samples.notes), provenance_section(recipe, workspace)]
+    write_report(_page(recipe, results, closing), staging, formats=recipe.figure_formats)
+    return Run(out, outcomes, findings, recipe.simulated)
+
+
+def _labelled(
+    recipe: Recipe, plan: TargetPlan, held: HeldOut, scores: dict[str, Any], workspace: Workspace
+) -> Model:
+    if recipe.model:
+        return held.model
+    sampling = None
+    if recipe.features:
+        from ..samples import stored_definitions
+
+        sampling = stored_definitions(recipe.sample_side())
+    made = provenance(recipe, workspace) | {
+        "split": plan.folds.description,
+        "seen": seen_spans(workspace.samples, plan.folds.final),
+    }
+    own = {key: scores[key] for key in ("n", "scores")}
+    return replace(held.model, scores=own, provenance=made, simulated=recipe.simulated, sampling=sampling)
+
+
+def _paired(amount: Outcome, occurrence: Outcome) -> Outcome:
+    if (amount.model.kind, occurrence.model.kind) != ("amount", "event"):
+        raise InputError(
+            f"`occurrence` pairs an amount with an event. Check the target {amount.model.target!r}."
+        )
+    return replace(amount, model=replace(amount.model, occurrence=occurrence.model))
+
+
+def _page(recipe: Recipe, results: dict[str, TargetResults], closing: list[Section]) -> Page:
+    sections, verdict, notices = [], [], []
+    if recipe.method == "paper":
+        notices.append("This run follows the published procedure, with the flaws that the default mends.")
+    if recipe.cases.diagnosis:
+        notices.append(
+            "These scores describe a diagnosis: the inputs would not be there in time for a forecast."
+        )
+    for name, result in results.items():
+        notices += [each for each in result.notices if each not in notices]
+        if len(results) == 1:
+            sections, verdict = result.sections, result.verdict
+        else:
+            sections.append(Section(name, [*result.verdict, *result.sections]))
+            verdict += [f"{name}: {line}" for line in result.verdict[:1]]
+    return Page(recipe.name, [*sections, *closing], recipe.description, verdict, notices, recipe.simulated)

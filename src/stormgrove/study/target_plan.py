@@ -1,0 +1,95 @@
+"""Everything that a run will do for one target, checked before any of it starts."""
+
+from dataclasses import dataclass, replace
+
+from .. import learn
+from ..errors import InputError
+from ..recipe.explanation import Explanation
+from ..recipe.files import checking
+from ..recipe.recipe import Recipe, changed
+from ..recipe.study import Target
+from ..recipe.verification import Verification
+from ..tables import KEYS
+from .baselines import Reference, references_of
+from .rows import learnable
+from .saved_models import load_for
+from .variants import Variant, at_unseen_sites, variants_of
+from .workspace import Workspace
+
+RESERVED = (*KEYS, "row", "fold", "observed", "forecast", *learn.QUANTILES)
+
+
+@dataclass(frozen=True)
+class TargetPlan:
+    settings: Target
+    target: learn.Target
+    variants: list[Variant]
+    """The main model comes first."""
+    references: list[Reference]
+    verification: Verification
+    explanation: Explanation
+    folds: learn.Folds
+
+
+def target_settings(recipe: Recipe, target: Target) -> tuple[list[Variant], Verification, Explanation]:
+    """What the recipe alone says of a target."""
+    with checking(f"The target {target.title!r}"):
+        verification = changed(recipe.verification, target.verification)
+        explanation = changed(recipe.explanation, target.explanation)
+    return variants_of(recipe, target), verification, explanation
+
+
+def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> TargetPlan:
+    from .explanation import check_explanation
+
+    samples = workspace.samples
+    target = learnable(settings, samples)
+    variants, verification, explanation = target_settings(recipe, settings)
+
+    def folds_of(variant: Variant) -> learn.Folds:
+        return workspace.folds(target, settings.where, variant.split, recipe.seed, variant.unseen_sites)
+
+    if _may_memorise_sites(variants, folds_of(variants[0])):
+        try:
+            folds_of(twin := at_unseen_sites(variants[0]))
+            variants.insert(1, twin)
+        except learn.UnsplittableError:
+            pass  # there are no sites to hold out, and so none to memorise
+    for variant in variants:
+        folds_of(variant)
+        if variant.saved_model:
+            load_for(variant.saved_model, target)
+            continue
+        learn.check_learner(variant.learner, target.kind)
+        learn.choose_features(samples.features, variant.learner)
+        for conditions in (variant.learner.train_where, *variant.strata.values()):
+            samples.where(conditions)
+    if explanation.enabled:
+        check_explanation(explanation, samples.features, target.kind)
+
+    baselines = [each for each in recipe.baselines if each.is_for(settings)]
+    references = [
+        replace(each, name=f"{each.name}_baseline") if each.name in RESERVED else each
+        for each in references_of(baselines, samples, target)
+    ]
+    names = [*RESERVED, *(each.name for each in variants[1:]), *(each.name for each in references)]
+    for name in verification.columns():
+        if name not in RESERVED:
+            samples.column(name)
+            names.append(name)
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"Two columns of the results would be called {repeated[0]!r}. Give the baseline or experiment "
+            "another `name`."
+        )
+    return TargetPlan(
+        settings, target, variants, references, verification, explanation, folds_of(variants[0])
+    )
+
+
+def _may_memorise_sites(variants: list[Variant], folds: learn.Folds) -> bool:
+    """`best` reads position, so its skill at new sites is always shown beside its skill at known ones."""
+    main = variants[0]
+    asked = any(each.unseen_sites for each in variants)
+    apart = folds.method in ("sites", "sites-and-times", "regions")
+    return main.learner.name == "best" and not (asked or apart or main.saved_model)

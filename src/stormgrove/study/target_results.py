@@ -1,0 +1,103 @@
+"""One target's scores and its part of the report."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..report import Section, Table
+from ..tables import Samples
+from ..tasks import fingerprint
+from .explanation import explanation_sections, load_fold_explanation
+from .held_out import HeldOut
+from .saved_models import outcome
+from .scoring import Sweep, score_predictions
+from .target_plan import TargetPlan
+from .variants import Variant, spelled
+
+BY_ROW = (
+    "The rows have no time, place or group, so they were split at random. If neighbouring rows share weather, "
+    "these scores are too good: name a time, site or group column."
+)
+
+
+@dataclass(frozen=True)
+class TargetResults:
+    scores: dict[str, Any]
+    verdict: list[str]
+    notices: list[str]
+    sections: list[Section]
+
+
+def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed: int) -> TargetResults:
+    others = plan.variants[1:]
+    scored = score_predictions(
+        held.predictions.reset_index(drop=True),
+        kind=plan.target.kind,
+        baselines=[each.name for each in plan.references if not each.ceiling],
+        variants=[each.name for each in others] + [each.name for each in plan.references if each.ceiling],
+        settings=plan.verification,
+        unit=plan.target.unit,
+        units={name: unit for name in plan.verification.columns() if (unit := samples.unit(name))},
+        exceedances=held.model.thresholds(),
+        sweeps=_sweeps(others),
+        history=held.model.history,
+        seed=seed,
+    )
+    sections = [*scored.sections, *_explained(plan, held, folder), _method(plan, held)]
+    notices = [BY_ROW] * plan.folds.by_row + scored.notices
+    return TargetResults(scored.scores, scored.verdict, notices, sections)
+
+
+def _sweeps(variants: list[Variant]) -> list[Sweep]:
+    curves: dict[tuple[str, str], dict[Any, str]] = defaultdict(dict)
+    for variant in variants:
+        if variant.swept:
+            series, setting, value = variant.swept
+            curves[series, setting][value] = variant.name
+    return [Sweep(setting, columns, series) for (series, setting), columns in curves.items()]
+
+
+def _explained(plan: TargetPlan, held: HeldOut, folder: Path) -> list[Section]:
+    sections: list[Section] = []
+    for variant in plan.variants if plan.explanation.enabled else []:
+        for stratum in (variant.strata or [""]) if variant.explained else []:
+            paths = [each.explanation_path(stratum) for each in held.work[variant.name]]
+            folds = [load_fold_explanation(path) for path in paths if path.stat().st_size]
+            if variant is plan.variants[0]:
+                sections += explanation_sections(folds, plan.explanation, out=folder)
+            elif folds:
+                title = f"{variant.name} {stratum}".strip()
+                parts = explanation_sections(
+                    folds, plan.explanation, out=folder / "variants" / folder_name(title)
+                )
+                sections.append(Section(f"Explanation of {title}", parts))
+    return sections
+
+
+def folder_name(title: str) -> str:
+    """The title itself if it is a plain name, and otherwise a safe one that stands for it alone."""
+    plain = "".join(each if each.isalnum() or each in "_-" else "_" for each in title)[:60]
+    taken = plain.casefold() in ("figures", "cache", "variants")
+    return plain if plain == title and not taken else f"{plain}-{fingerprint(title)[:6]}"
+
+
+def _method(plan: TargetPlan, held: HeldOut) -> Section:
+    model, main = held.model, plan.variants[0]
+    learner = {key: each for key, each in model.learner.items() if key not in ("name", "features")}
+    how = "A saved model, unchanged" if main.saved_model else f"The learner `{model.learner.get('name')}`"
+    compared = [("forecast", f"{how}, on {len(model.features)} features: {spelled(learner)}.")]
+    compared += [(each.name, each.description) for each in plan.references]
+    described = {each.swept[0] if each.swept else each.name: each.description for each in plan.variants[1:]}
+    folds = [
+        (each.name, len(each.train), None if each.calibrate is None else len(each.calibrate), len(each.test))
+        for each in plan.folds.folds
+    ]
+    return Section(
+        "Method",
+        [
+            f"The model forecasts {outcome(plan.target)}. {plan.folds.description}",
+            Table(("Name", "What it is"), [*compared, *described.items()], "What was compared."),
+            Table(("Fold", "Training", "Calibration", "Test"), folds, "Rows in each fold.", folded=True),
+        ],
+    )
