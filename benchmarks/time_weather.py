@@ -35,6 +35,7 @@ def metpy_front(grid, temperature, humidity, height):
     """The same steps as a user would script them. Returns each vertex and the warm side's bearing."""
     pressure, (north, east) = 700 * units.hPa, grid.axes
     dewpoint = mp.dewpoint_from_specific_humidity(pressure, humidity * units("kg/kg"))
+    # MetPy keeps half of the centre in each pass, so 60 of its passes are as wide as our 30.
     theta = mp.smooth_n_point(
         mp.equivalent_potential_temperature(pressure, temperature * units.K, dewpoint), 5, 60
     )

@@ -53,3 +53,7 @@ def test_outlines_keep_to_the_bounds_and_their_longitudes():
     assert outlines("countries", (5, 47, 15, 55))
     fiji = np.concatenate(outlines("coasts", (176, -20, -177, -15)))[:, 0]
     assert 175 < fiji.min() < 180 < fiji.max() < 185
+
+
+def test_the_whole_world_is_drawn_once():
+    assert np.abs(np.concatenate(outlines("coasts"))[:, 0]).max() <= 180

@@ -110,7 +110,7 @@ def outlines(layer: str, bounds: tuple[float, float, float, float] | None = None
         lines[number] + (turn, 0)
         for turn in (-360, 0, 360)
         for number in np.flatnonzero(
-            ((low <= (east - turn, north)) & (high >= (west - turn, south))).all(axis=1)
+            ((low < (east - turn, north)) & (high > (west - turn, south))).all(axis=1)
         )
     ]
 
