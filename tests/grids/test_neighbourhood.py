@@ -57,7 +57,8 @@ def test_statistics_equal_a_plain_filter(statistic):
 def test_global_grids_wrap_even_at_the_poles():
     grid = Grid.from_axes(np.arange(-90, 91, 10), np.arange(0, 360, 10))
     values = spike(grid, 9, 0)
-    for result in (gaussian_smooth(values, grid, 1200), neighbourhood(values, grid, 1200, "mean")):
+    discs = [neighbourhood(values, grid, 1200, statistic) for statistic in ("mean", "max")]
+    for result in (gaussian_smooth(values, grid, 1200), *discs):
         assert result[9, -1] == pytest.approx(result[9, 1])
         assert result[9, -1] > 0
         assert np.isfinite(result).all()

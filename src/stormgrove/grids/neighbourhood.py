@@ -73,9 +73,19 @@ def gaussian_smooth(
     return (total / np.where(present, weight, np.nan)).astype(dtype, order="C")
 
 
+def _running_max(values: np.ndarray, width: int, wraps: bool) -> np.ndarray:
+    """Along the last axis, by doubling the span of each maximum."""
+    margins = [(0, 0)] * (values.ndim - 1) + [(width // 2, (width - 1) // 2)]
+    values = np.pad(values, margins, "wrap") if wraps else np.pad(values, margins, constant_values=-np.inf)
+    span = 1
+    while step := min(span, width - span):
+        values, span = np.maximum(values[..., :-step], values[..., step:]), span + step
+    return values
+
+
 def _over_disc(values: np.ndarray, grid: Grid, radius_km: float, largest: bool) -> np.ndarray:
     """The maximum or sum over a disc, as one running window for each row of the disc."""
-    from scipy.ndimage import maximum_filter1d, uniform_filter1d
+    from scipy.ndimage import uniform_filter1d
 
     (dy, dx), (rows, columns) = grid.steps_km, grid.shape
     mode, combine = ("wrap" if grid.wraps else "constant"), (np.maximum if largest else np.add)
@@ -87,7 +97,7 @@ def _over_disc(values: np.ndarray, grid: Grid, radius_km: float, largest: bool) 
         widths = np.minimum(2 * reach.astype(np.int64) + 1, columns if grid.wraps else 2 * columns + 1)
         for band, width in [] if (widths == known).all() else _bands(widths):
             if largest:
-                window[..., band, :] = maximum_filter1d(values[..., band, :], width, mode=mode, cval=-np.inf)
+                window[..., band, :] = _running_max(values[..., band, :], int(width), grid.wraps)
             else:
                 window[..., band, :] = uniform_filter1d(values[..., band, :], width, mode=mode) * width
         known = widths
