@@ -30,7 +30,7 @@ class Grouping(Settings):
     """A column, or a period: year, season, month, week, day, month_of_year or hour (UTC)."""
     edges: Edges | None = None
     """Bins of a numeric column, closed on the left; the last is closed on both sides."""
-    width: float | None = Field(None, gt=0)
+    width: float | None = Field(default=None, gt=0)
     """Equal bins of this width, in place of `edges`."""
 
     @model_validator(mode="wrap")
@@ -56,11 +56,11 @@ class Resampling(Settings):
     resample: Literal["auto", "group", "time", "region", "row"] = "auto"
     """What is drawn with replacement. "auto" takes storms (`group`), else blocks of time, else regions,
     and rows only where the table has none of these. "row" gives intervals that are too narrow for weather."""
-    block: Duration = Field(SHORTEST_BLOCK, ge=SHORTEST_BLOCK)
+    block: Duration = Field(default=SHORTEST_BLOCK, ge=SHORTEST_BLOCK)
     """The length of a block of time; at least three days."""
-    region_km: float = Field(500.0, ge=1)
+    region_km: float = Field(default=500.0, ge=1)
     """The side of a region, where all rows share one time."""
-    resamples: int = Field(2000, ge=100, le=100_000)
+    resamples: int = Field(default=2000, ge=100, le=100_000)
     """How many times to resample."""
     confidence: Fraction = 0.95
     """The share of resamples inside an interval."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..tasks import track, write_text
-from .numbers import format_interval, format_number
+from .numbers import format_estimate, format_number
 from .page import Estimate, Page, Picture, Section, Table
 from .pictures import save_picture
 
@@ -53,7 +53,7 @@ def write_report(page: Page, folder: str | Path, *, formats: Sequence[str] = ())
     )
     environment.filters |= {
         "number": format_number,
-        "interval": lambda estimate: format_interval(estimate.low, estimate.high),
+        "estimate": lambda cell: format_estimate(cell.value, cell.low, cell.high),
         "image": lambda picture: images[id(picture)],
         "runs": lambda parts: [(kind.__name__, list(run)) for kind, run in groupby(parts, type)],
         "numeric_columns": _numeric_columns,

@@ -21,5 +21,11 @@ def format_number(value: Any) -> str:
     return "−" + text[1:] if text.startswith("-") else text
 
 
-def format_interval(low: float | None, high: float | None) -> str:
-    return "" if low is None or high is None else f"{format_number(low)} to {format_number(high)}"
+def format_estimate(value: float | None, low: float | None, high: float | None) -> tuple[str, str]:
+    """The value and its interval (empty if there is none), to the same decimal place."""
+    if value is None or low is None or high is None or not math.isfinite(value + low + high):
+        return format_number(value), ""
+    largest = max(abs(value), abs(low), abs(high))
+    places = max(0, 2 - math.floor(math.log10(largest))) if largest > 1e-12 else 0
+    middle, *ends = (f"{each:z,.{places}f}".replace("-", "−") for each in (value, low, high))
+    return middle, " to ".join(ends)

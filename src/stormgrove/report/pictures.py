@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Drawn:
     png: bytes
-    """A copy in 256 colours, a third of the size, for embedding."""
     width: int
     height: int
     wide: bool
@@ -48,12 +47,11 @@ def save_picture(
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
+        image.save(png := io.BytesIO(), "PNG", dpi=(figure.dpi, figure.dpi))
         with atomic_path(path) as partial:
-            image.save(partial, "PNG", compress_level=2, dpi=(figure.dpi, figure.dpi))
+            partial.write_bytes(png.getvalue())
         figure.set_layout_engine("none")
         for suffix in set(formats) - {"png"}:
             with atomic_path(Path(path).with_suffix(f".{suffix}")) as partial:
                 figure.savefig(partial, dpi=300)
-    small = io.BytesIO()
-    image.quantize(method=Image.Quantize.FASTOCTREE).save(small, "PNG")
-    return Drawn(small.getvalue(), *image.size, wide=figure.get_figwidth() > 1.3 * NARROW)
+    return Drawn(png.getvalue(), *image.size, wide=figure.get_figwidth() > 1.3 * NARROW)

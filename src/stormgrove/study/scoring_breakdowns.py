@@ -66,7 +66,7 @@ def breakdown_section(held: HeldOut) -> Section:
                 line_chart,
                 places_of(groups),
                 series,
-                across=groups.name + held.unit_of(grouping.by),
+                across=held.axis(groups),
                 up=held.label(score),
                 level=0 if score in ("bias", "bss") else None,
                 joined=groups.centres is not None,
@@ -102,7 +102,7 @@ def _frequency_curves(
         line_chart,
         places_of(groups),
         series,
-        across=groups.name + held.unit_of(wanted.by),
+        across=held.axis(groups),
         up=up,
         truth=truth,
         joined=_is_ordered(held, wanted, groups),
@@ -128,8 +128,8 @@ def _heat_maps(held: HeldOut, contest: Contest, across: Groups, up: Groups, scop
     event = held.kind == "event"
     limits = (0 if event else np.nanmin(stacked), np.nanmax(stacked) or 1)
     names = {
-        "across": across.name + held.unit_of(across.name),
-        "up": up.name + held.unit_of(up.name),
+        "across": held.axis(across),
+        "up": held.axis(up),
         "label": label,
     }
     return [

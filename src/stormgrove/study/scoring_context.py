@@ -37,7 +37,7 @@ def described(conditions: Conditions) -> str:
 
 
 def places_of(groups: Groups) -> np.ndarray | list[str]:
-    return groups.labels if groups.centres is None else groups.centres
+    return groups.labels if groups.centres is None or len(groups.labels) < 2 else groups.centres
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,10 @@ class HeldOut:
 
     def unit_of(self, column: str) -> str:
         return f" ({self.units[column]})" if self.units.get(column) else ""
+
+    def axis(self, groups: Groups) -> str:
+        name = groups.name
+        return name + self.unit_of(name) if name in self.table else name[0].upper() + name[1:]
 
     def label(self, score: str, *, unit: bool = True) -> str:
         return ALL_SCORES[score].label + (

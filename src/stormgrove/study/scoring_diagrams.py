@@ -48,8 +48,8 @@ def event_diagrams(
     attributes = Picture(
         f"{stem}attributes",
         partial(attributes_diagram, reliability, members, main.observed.mean()),
-        "Attributes diagram. Probabilities that mean what they say lie on the diagonal; points in the shaded "
-        "area add skill. The dotted line is the base rate.",
+        "Attributes diagram. Probabilities that mean what they say lie on the diagonal; points in the "
+        "shaded area add skill. The level line is the base rate.",
     )
     if np.ptp(main.observed) == 0:
         return [attributes]
@@ -127,7 +127,10 @@ def _value_picture(contest: Contest) -> Picture:
     reach = np.clip(np.ceil(10 * contest.main.forecast.max()) / 10, 0.1, 0.995)
     ratios = np.linspace(0, reach, 200)[1:]
     values = {shown(name): curves.value_curve(cases, ratios) for name, cases in contest.entries.items()}
-    caption = "Value to a user who protects whenever the probability reaches cost ÷ loss: 0 is climatology's, 1 a perfect forecast's."
+    caption = (
+        "Value to a user who protects whenever the probability reaches cost ÷ loss. "
+        "Climatology is worth 0 and a perfect forecast 1."
+    )
     return Picture("value", partial(value_diagram, ratios, values), caption)
 
 
@@ -153,11 +156,11 @@ def _diagrams(held: HeldOut, rows: np.ndarray, stem: str, into: dict[str, Any]) 
     # A baseline with gaps would take cases away from the model's own curves.
     rivals = [name for name in rivals if np.isfinite(held.contest.entries[name].forecast[rows]).all()]
     contest = held.contest.against(rivals[:_MOST_BASELINES]).take(rows)
-    groups = held.settings.curves_by and group_rows(held.table, held.settings.curves_by).take(rows)
+    groups = group_rows(held.table, by).take(rows) if (by := held.settings.curves_by) else None
     if groups and len(groups.labels) > _MOST_CURVES:
         raise InputError(
-            f"curves_by = {groups.name!r} makes {len(groups.labels):,} curves, and the limit is {_MOST_CURVES}. "
-            "Choose a longer period, or use scores_by."
+            f"curves_by = {groups.name!r} makes {len(groups.labels):,} curves, and the limit is "
+            f"{_MOST_CURVES}. Choose a longer period, or use scores_by."
         )
     if held.kind == "amount":
         parts = scatter_diagrams(held, contest, stem)

@@ -28,7 +28,7 @@ def _pictures(history: Mapping[str, Any]) -> list[Part]:
             up=label,
             chosen=selection["kept"],
         )
-        caption = f"{label} as features are eliminated. The dashed line marks the {selection['kept']} that were kept."
+        caption = f"{label} as features are eliminated. {selection['kept']} were kept (dashed line)."
         pictures.append(Picture("elimination", draw, caption))
     if trials := history.get("tuning", {}).get("trials"):
         score = ALL_SCORES[history["tuning"]["score"].lower()]
@@ -43,7 +43,7 @@ def _pictures(history: Mapping[str, Any]) -> list[Part]:
         )
     if selection:
         ranks = dict(sorted(selection["ranks"].items(), key=lambda pair: pair[1])[:_MOST_RANKS])
-        caption = f"The {len(ranks)} leading candidates. Those of rank 1 were kept; the higher the rank, the sooner dropped."
+        caption = f"The {len(ranks)} leading candidates. Rank 1 was kept; higher ranks were dropped sooner."
         pictures.append(
             Picture(
                 "feature-ranks", partial(rank_bars, list(ranks), list(ranks.values()), across="Rank"), caption
@@ -65,5 +65,7 @@ def history_section(history: Mapping[str, Any]) -> Section:
     if dropped := history.get("screening", {}).get("dropped"):
         rows = [[each["feature"], _reason(each)] for each in dropped]
         parts.append(Table(["Feature", "Reason"], rows, "Features dropped by screening"))
-    opening = "These scores come from folds inside the final model's training rows. They chose it, so they flatter it."
+    opening = (
+        "These scores come from folds within the training rows. They chose the model, so they flatter it."
+    )
     return Section("Selection and tuning", [opening, *parts] if parts else [])

@@ -80,7 +80,7 @@ def map_section(held: HeldOut) -> Section:
     parts.append(
         Picture(
             f"map-{counted}",
-            partial(draw, counts, label=counted),
+            partial(draw, counts, label=counted, limits=(0, counts.max())),
             f"Held-out {counted.lower()} at each of {len(counts):,} sites.",
         )
     )

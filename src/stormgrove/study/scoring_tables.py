@@ -17,6 +17,12 @@ _MODEL_IS = {
 }
 
 
+_CLIMATOLOGY_NOTE = (
+    "A climatology is fitted without the cases that it forecasts, so it leans slightly away from them. "
+    "That is why it can score a little worse than chance."
+)
+
+
 def cell(scores: Mapping[str, Any] | None, name: str, factor: float = 1) -> Estimate | None:
     if not scores or name not in scores:
         return None
@@ -71,9 +77,11 @@ def _definitions(held: HeldOut) -> str:
         for name in held.contest.main.references
     ]
     return (
-        f"Brier skill is 1 for a perfect forecast and 0 for always issuing these cases' base rate.{''.join(sources)} "
-        f"Detection, false alarms, frequency bias and critical success count {100 * options['warn_at']:g} % and above as "
-        f"a warning. Value is to a user whose cost is {format_number(options['cost_loss'])} of the loss."
+        f"Brier skill is 1 for a perfect forecast and 0 for always issuing these cases' base rate."
+        f"{''.join(sources)} "
+        f"Detection, false alarms, frequency bias and critical success count "
+        f"{100 * options['warn_at']:g} % and above as a warning. Value is to a user whose cost is "
+        f"{format_number(options['cost_loss'])} of the loss."
     )
 
 
@@ -86,9 +94,10 @@ def score_section(held: HeldOut) -> Section:
     return Section(
         "Scores",
         [
-            f"No forecast here was made by a model that had seen its case. {held.scores['intervals']['note']}",
+            f"Each case was held out from the model that forecast it. {held.scores['intervals']['note']}",
             rival_table(held, held.baselines),
             Table(["Score", *map(shown, names)], rows, f"All {len(rows)} scores", folded=True),
             _definitions(held),
+            *([_CLIMATOLOGY_NOTE] if len(held.informed_baselines) < len(held.baselines) else []),
         ],
     )

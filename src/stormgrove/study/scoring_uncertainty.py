@@ -92,7 +92,10 @@ def uncertainty_section(held: HeldOut, exceedances: Mapping[str, Threshold]) -> 
             up="Relative frequency",
             ideal=1,
         )
-        caption = "PIT histogram. It is flat for a calibrated forecast; high ends mean too narrow a range, a hump too wide, a slope a bias."
+        caption = (
+            "PIT histogram. It is flat for a calibrated forecast; high ends mean too narrow a range, "
+            "a hump too wide a range, and a slope a bias."
+        )
         parts.append(Picture("pit", draw, caption))
     return Section("Uncertainty", parts + _exceedance_parts(held, exceedances))
 
@@ -107,7 +110,7 @@ def band_section(held: HeldOut) -> Section:
         across = side.capitalize() + held.unit_of("observed")
         draw = partial(line_chart, list(results), series, across=across, up=held.label("bias"), level=0)
         caption = (
-            "Bias by the size of the forecast. This should be near zero throughout."
+            "Bias by the size of the model's forecast. Its own should be near zero throughout."
             if side == MAIN
             else "Bias by the size of the outcome. Even a sound forecast falls short of the largest outcomes."
         )

@@ -73,8 +73,8 @@ def variant_section(held: HeldOut, sweeps: Sequence[Sweep]) -> Section:
     if variants:
         parts += [
             "Each variant is compared with the model on the same cases and resamples. Intervals that overlap "
-            "can hide a clear difference, so judge by the paired one. Among many variants, a few will differ by "
-            "chance, and the score of one that is picked for its result here is too good.",
+            "can hide a clear difference, so judge by the paired one. Among many variants, a few will "
+            "differ by chance, and one that is picked for its score here will do less well later.",
             rival_table(held, variants),
             *_interval_charts(held, [MAIN, *variants, *held.informed_baselines]),
         ]
@@ -90,7 +90,7 @@ def _steps(held: HeldOut, sweep: Sweep) -> list[dict[str, Any]]:
     entries = held.contest.against(sweep.columns.values()).shared()
     names = list(sweep.columns.values())
     steps = []
-    for before, name in pairwise([None, *names]):
+    for before, name in pairwise(["", *names]):
         pair = {MAIN: entries.entries[name]} | ({"before": entries.entries[before]} if before else {})
         contest: Contest = replace(entries, entries=pair)
         result = contest.assess(held.leading_scores)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..report.numbers import format_interval, format_number
+from ..report.numbers import format_estimate
 from .scoring_context import CLIMATOLOGIES, HeldOut, shown
 
 Entry = Mapping[str, Any]
 
 
 def outcome(gain: Entry) -> str:
-    """ "better" or "worse" only where the whole interval of the paired gain says so."""
+    """Better or worse only where the whole interval of the paired gain says so."""
     if gain["low"] is None:
         return "no interval"
     return "better" if gain["low"] > 0 else "worse" if gain["high"] < 0 else "not clear"
@@ -21,13 +21,13 @@ def _name(name: str) -> str:
 
 
 def _percent(share: float) -> str:
-    digits = 0 if 0.1 <= abs(share) < 0.995 or abs(share) >= 1 else 1 if abs(share) >= 0.01 else 2
+    digits = 0 if abs(share) >= 1 else 1 if abs(share) >= 0.01 else 2
     return f"{100 * share:,.{digits}f} %".replace("-", "−")
 
 
 def _with_interval(entry: Entry) -> str:
-    interval = format_interval(entry["low"], entry["high"])
-    return format_number(entry["value"]) + (f" ({interval})" if interval else "")
+    value, interval = format_estimate(entry["value"], entry["low"], entry["high"])
+    return f"{value} ({interval})" if interval else value
 
 
 def _against(held: HeldOut, name: str) -> str:
@@ -80,8 +80,9 @@ def _standing(held: HeldOut) -> str:
             f"{cases}, {held.scores['events']:,} of them events, its Brier skill is "
             f"{_with_interval(scores['bss'])} and its ROC area {_with_interval(scores['auc'])}."
         )
-    unit = f", in {unit}," if (unit := held.units.get("observed")) else ""
-    return f"{cases}{unit} its RMSE is {_with_interval(scores['rmse'])} and its bias {_with_interval(scores['bias'])}."
+    unit = f" in {unit}" if (unit := held.units.get("observed")) else ""
+    rmse, bias = (_with_interval(scores[name]) for name in ("rmse", "bias"))
+    return f"{cases} its RMSE{unit} is {rmse} and its bias {bias}."
 
 
 def _cautions(held: HeldOut) -> list[str]:
@@ -95,9 +96,10 @@ def _cautions(held: HeldOut) -> list[str]:
                 f"{_percent(rate + bias['value'])}, and the event happened in {_percent(rate)} of cases."
             )
     elif "coverage" in scores:
+        overall, top = (_percent(scores[name]["value"]) for name in ("coverage", "coverage_top"))
         lines.append(
-            f"Its 5–95 % range, which should hold 90 % of outcomes, holds {_percent(scores['coverage']['value'])}, "
-            f"and {_percent(scores['coverage_top']['value'])} where the forecast is in its top 5 %."
+            f"Its 5–95 % range, which should hold 90 % of outcomes, holds {overall} overall and {top} "
+            "where the forecast is in its top 5 %."
         )
     gains = {name: held.result(name)["improvement"] for name in held.variants}
     if ahead := [name for name, gain in gains.items() if outcome(gain) == "worse"]:

@@ -46,7 +46,7 @@ class Blocks:
         )
 
     def rounds(self, resamples: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """The order that puts rows into blocks, the start of each block, and weights as `Totals` takes them."""
+        """The order that sorts rows by block, then starts and weights as `Totals` takes them."""
         random = np.random.default_rng(seed)
         count = min(self.count, BUNDLES)
         for done in range(0, resamples, ROUND):

@@ -97,7 +97,10 @@ def _by_period(times: pd.Series, period: str) -> Groups:
             times.dt.month % 12 // 3 if period == "season" else times.dt.month, sort=True
         )
         names = _SEASONS if period == "season" else calendar.month_abbr
-        return Groups(period.replace("_", " "), [names[int(each)] for each in found], codes)
+        # A winter runs from October to March, so start after the longest gap.
+        first = int(np.argmax(np.diff(found, prepend=found[-1] - len(names)))) if len(found) else 0
+        codes = np.where(codes < 0, -1, (codes - first) % max(len(found), 1))
+        return Groups(period.replace("_", " "), [names[int(each)] for each in np.roll(found, -first)], codes)
     codes, periods = pd.factorize(times.dt.to_period(period[0].upper()), sort=True)
     form = {"year": "%Y", "month": "%Y-%m"}.get(period, "%Y-%m-%d")
     _refuse_too_many(period, len(periods))
@@ -137,7 +140,7 @@ def numeric_column(column: pd.Series) -> np.ndarray:
 
 
 def group_places(table: pd.DataFrame) -> Groups | None:
-    """Sites, or else distinct positions, which are merged into ever larger boxes until they are few enough."""
+    """Sites, or else distinct positions, merged into ever larger boxes until they are few enough."""
     if "site" in table and 0 < table["site"].nunique() <= MOST_GROUPS:
         return group_rows(table, Grouping(by="site"))
     if not {"latitude", "longitude"} <= set(table):

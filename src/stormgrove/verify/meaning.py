@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..recipe.thresholds import Threshold
-from ..tables import as_event, as_numbers
+from ..tables import as_event, as_numbers, missing_codes
 
 READINGS = ("probability", "percent", "amount")
 _SAYS_PERCENT = re.compile(r"%|pct|per ?cent|prozent", re.IGNORECASE)
@@ -20,12 +20,16 @@ _REMEDY = "Say what it holds with --forecast-is probability, percent or amount."
 
 def read_numbers(column: pd.Series) -> tuple[np.ndarray, bool]:
     """The values, and whether they are written with per cent signs."""
-    if column.dtype.kind in "biuf":
-        return as_numbers(column), False
-    text = column.astype("string").str.strip()
-    if not text.str.endswith("%").any():
-        return as_numbers(column), False
-    return as_numbers(text.str.removesuffix("%")), True
+    signed = column.dtype.kind not in "biuf" and column.astype("string").str.contains("%").any()
+    values = as_numbers(
+        column.astype("string").str.replace(r"\s*%\s*$", "", regex=True) if signed else column
+    )
+    if codes := missing_codes(values):
+        raise InputError(
+            f"Column {column.name!r} holds {codes[0]:g}, far from its other values, which looks like a code "
+            "for a missing value. Empty those cells."
+        )
+    return values, bool(signed)
 
 
 def _is_binary(values: np.ndarray) -> bool:
@@ -121,7 +125,7 @@ def read_probabilities(
         if reading is None and (_within(values, 100) or amounts is not None):
             raise InputError(f"{span}, and it is not clear what it is. {_REMEDY}")
         raise InputError(
-            f"{span}, so it is no {reading or 'probability'}. Correct or empty the cells outside 0 to {scale}, "
-            "or give --kind amount if both columns are amounts."
+            f"{span}, so it is no {reading or 'probability'}. Correct or empty the cells outside 0 to "
+            f"{scale}, or give --kind amount if both columns are amounts."
         )
     return np.clip(values / scale, 0, 1), f"{name!r} is read as percentages." if scale == 100 else None

@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import InputError, suggestion
 from ..recipe.thresholds import Threshold
 from ..recipe.verification import PERIODS, Grouping, Verification
-from ..tables import find_column, read_table, to_samples
+from ..tables import find_column, read_table, table_keys
 from ..tables.names import folded
 from .contest import MAIN, complete_rows, make_contest
 from .distributions import quantile_columns
@@ -101,8 +101,7 @@ def verify(
     # A run's own predictions name their keys, and have folds.
     own_keys = {key: key for key in ("site", "group") if key in frame and "fold" in frame}
     site, group = site or own_keys.get("site"), group or own_keys.get("group")
-    roles = {"time": time, "site": site, "group": group, "latitude": latitude, "longitude": longitude}
-    keys = to_samples(frame, targets=[], **roles).keys  # type: ignore[arg-type]
+    keys = table_keys(frame, time=time, site=site, group=group, latitude=latitude, longitude=longitude)
 
     if kind is None and forecast_is and not threshold:
         kind = "amount" if forecast_is == "amount" else "event"

@@ -6,8 +6,8 @@ import numpy as np
 
 from .cases import TERMS, Cases, bin_index
 
-# Resampled areas are found on about this many levels of the forecast.
-RANK_LEVELS = 96
+# Resampled areas are found on about this many levels of the forecast; with fewer events, exactly.
+RANK_LEVELS = 100
 
 
 class Totals:
@@ -50,13 +50,15 @@ class Totals:
 
     @cached_property
     def by_rank(self) -> tuple[np.ndarray, np.ndarray]:
-        """Events and non-events on levels that each hold a like share of both."""
+        """Events and non-events on rising levels of the forecast."""
         edges, events, others = self.cases.ranked
-        if len(edges) > RANK_LEVELS:
-            share = np.cumsum(events / events.sum() + others / max(1, others.sum()) / 2)
-            ends = np.searchsorted(share, np.linspace(0, share[-1], RANK_LEVELS // 2 + 1)[1:-1])
-            # A level that holds many tied cases keeps both its edges.
-            edges = edges[np.unique([0, *ends, *np.minimum(ends + 1, len(edges) - 1)])]
+        if len(edges) > 2 * RANK_LEVELS:
+            share = events / events.sum() + others / max(1, others.sum()) / 2
+            # Finer towards the highest forecasts, where precision rests on few cases.
+            steps = 1 - np.linspace(1, 0, RANK_LEVELS + 1)[1:-1] ** 1.5
+            starts = np.searchsorted(np.cumsum(share), steps * share.sum())
+            after_ties = np.flatnonzero(share[:-1] > 1 / RANK_LEVELS) + 1
+            edges = edges[np.unique([0, *starts, *after_ties])]
         ranks = np.searchsorted(edges[1:], self.cases.forecast, side="right")
         count, hits = self.by_bin(ranks, len(edges), self.cases.observed)
         return hits, count - hits

@@ -111,7 +111,7 @@ def interval_chart(
     axes.hlines(y, series.low, series.high, color=BLUE, linewidth=1.4)
     axes.plot(series.value, y, "o", color=BLUE, markersize=4.5)
     axes.set_yticks(y, [wrapped(name, 24) for name in names])
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=wrapped(across, 34))
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=wrapped(across, 40))
     axes.locator_params(axis="x", nbins=4)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
@@ -160,7 +160,7 @@ def heat_map(
     limits: tuple[float, float],
     power: float = 1,
 ) -> "Figure":
-    """Values by row and column, blank where missing. A `power` below 1 spreads the colours of small values."""
+    """Values by row and column, blank where missing. A `power` below 1 tells small values apart."""
     from matplotlib.colors import PowerNorm
 
     figure, axes = new_figure(height=2.9)

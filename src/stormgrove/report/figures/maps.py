@@ -141,9 +141,9 @@ def _corners(centres: np.ndarray) -> np.ndarray:
 def _coarsened(field: np.ndarray, step: int) -> np.ndarray:
     """The value of largest size in each square of cells, so that a small storm stays on the map."""
     padded = np.pad(field, [(0, -size % step) for size in field.shape], mode="edge")
-    parts = [padded[row::step, column::step] for row in range(step) for column in range(step)]
+    parts = np.array([padded[row::step, column::step] for row in range(step) for column in range(step)])
     high, low = np.fmax.reduce(parts), np.fmin.reduce(parts)
-    return np.where(high >= -low, high, low)
+    return np.where(high >= -low, high, low).astype(field.dtype)
 
 
 def _mesh(

@@ -35,12 +35,14 @@ def _unit_square(axes: Any, across: str, up: str, top: float = 1) -> None:
 def _lines(
     axes: Any, curves: Mapping[str, Any], members: Mapping[str, Sequence[Any]], **style: Any
 ) -> tuple[list[Any], list[str]]:
-    """Draw (x, y) pairs, the first on top, over thin `members`; return the legend's handles and labels."""
+    """Draw (x, y) pairs over thin `members`, whose mean is the last pair. Returns handles and labels."""
     handles, labels = [], []
     for at, (name, (x, y)) in enumerate(curves.items()):
         known = np.isfinite(x + y)
         lone = {"marker": MARKERS[at % len(MARKERS)], "markersize": 3 if known.sum() > 1 else 6}
         look = line_style(at) | {"zorder": 3 + (at == 0)} | style | (lone if known.sum() <= 21 else {})
+        if members and at == len(curves) - 1:
+            look = {"color": INK, "linestyle": ":", "linewidth": 1.1, "zorder": 4.5}
         handles += axes.plot(x[known], y[known], **look)
         labels.append(name)
     for name, pairs in members.items():
@@ -124,7 +126,7 @@ def attributes_diagram(
     )
     _unit_square(axes, "", "Observed frequency", min(1, np.ceil(highest * 11 + 1e-9) / 10))
     below.stairs(first.count, first.edges, fill=True, color=FAINT)
-    for at, each in enumerate(curves.values()):
+    for at, each in enumerate(list(curves.values())[: len(curves) - bool(members)]):
         below.stairs(
             np.where(each.count > 0, each.count, np.nan),
             each.edges,

@@ -46,7 +46,8 @@ _SETTINGS: dict[Any, Any] = {
 
 def styled() -> AbstractContextManager[None]:
     """The shared style, whatever the user's own matplotlib settings are."""
-    from matplotlib import cycler, rc_context, rcParamsDefault
+    from matplotlib import rc_context, rcParamsDefault
+    from matplotlib.rcsetup import cycler
 
     defaults = {key: rcParamsDefault[key] for key in rcParamsDefault if key != "backend"}
     return rc_context(defaults | _SETTINGS | {"axes.prop_cycle": cycler(color=COLORS)})

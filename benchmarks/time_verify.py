@@ -1,0 +1,90 @@
+"""Bootstrap intervals against scipy.stats.bootstrap, on simulated forecasts."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import bootstrap
+from sklearn.metrics import roc_auc_score
+
+from stormgrove.recipe.verification import Verification
+from stormgrove.verify import verify
+
+from .harness import Result, timed
+
+ROWS = {"small": 12_000, "usual": 121_125, "large": 1_211_250}
+RESAMPLES, STORMS, VARIANTS = 10_000, 61, 20
+FOUR = ["correlation", "mae", "rmse", "crmse"]
+PEER = "scipy.stats.bootstrap"
+
+
+def _four_scores(forecast, observed, axis=-1):
+    error = forecast - observed
+    one, two = (each - each.mean(axis, keepdims=True) for each in (forecast, observed))
+    correlation = (one * two).sum(axis) / np.sqrt((one * one).sum(axis) * (two * two).sum(axis))
+    squared = (error * error).mean(axis)
+    return np.array(
+        [correlation, abs(error).mean(axis), squared**0.5, (squared - error.mean(axis) ** 2) ** 0.5]
+    )
+
+
+def _peer(data, statistic, done, wanted, **options):
+    """Seconds for `wanted` resamples, scaled from `done`."""
+    options |= {"n_resamples": done, "method": "percentile", "rng": np.random.default_rng(0)}
+    seconds, _ = timed(lambda: bootstrap(data, statistic, **options), repeats=1)
+    return seconds * wanted / done
+
+
+def _gusts(rows):
+    random = np.random.default_rng(0)
+    storm = np.sort(random.integers(STORMS, size=rows))
+    forecast = 7 + random.gamma(3, 1.5, rows)
+    observed = forecast + random.normal(0, 0.5, STORMS)[storm] + random.normal(0, 2, rows)
+    table = pd.DataFrame({"storm": storm, "forecast": forecast, "observed": observed})
+    members = [np.flatnonzero(storm == each) for each in range(STORMS)]
+    done = max(100, 100_000_000 // rows // 4)
+
+    def by_storm(drawn):
+        chosen = np.concatenate([members[each] for each in drawn])
+        return _four_scores(forecast[chosen], observed[chosen])
+
+    peers = {
+        "row": _peer((forecast, observed), _four_scores, done, RESAMPLES, paired=True, batch=4),
+        "group": _peer((np.arange(STORMS),), by_storm, done, RESAMPLES, vectorized=False),
+    }
+    for method, peer in peers.items():
+        settings = Verification(resample=method, resamples=RESAMPLES)
+        seconds, _ = timed(
+            lambda settings=settings: verify(table, group="storm", scores=FOUR, settings=settings)
+        )
+        job = f"{RESAMPLES:,} resamples of four scores, {rows:,} rows, by {'row' if method == 'row' else 'storm'}"
+        note = f"peer scaled from {done:,} resamples" + "; ours deals rows into 2,000 bundles" * (
+            method == "row"
+        )
+        yield Result(job, seconds, PEER, peer, target=10, note=note)
+
+
+def _variants(rows):
+    random = np.random.default_rng(1)
+    signal = random.normal(-3, 1.5, rows)
+    day = np.sort(random.integers(653, size=rows))
+    observed = (random.logistic(size=rows) < signal).astype(float)
+    names = [f"variant {each}" for each in range(VARIANTS)]
+    columns = {name: 1 / (1 + np.exp(-signal - random.normal(0, 0.5, rows))) for name in ["forecast", *names]}
+    table = pd.DataFrame(
+        columns | {"observed": observed, "time": np.datetime64("2018-04-01", "s") + day * 86400}
+    )
+    members = [np.flatnonzero(day // 3 == each) for each in range(218)]
+
+    def area(drawn):
+        chosen = np.concatenate([members[each] for each in drawn])
+        return roc_auc_score(observed[chosen], columns["forecast"][chosen])
+
+    peer = _peer((np.arange(218),), area, 10, 2000 * (VARIANTS + 1), vectorized=False)
+    seconds, _ = timed(lambda: verify(table, baselines=names))
+    job = f"2,000 resamples of every event score, {rows:,} rows, {VARIANTS} variants, by three days"
+    note = "peer does ROC area alone, with scikit-learn, scaled from 10 resamples of one variant"
+    yield Result(job, seconds, PEER, peer, target=10, note=note)
+
+
+def run(size):
+    yield from _gusts(ROWS[size])
+    yield from _variants({"small": 100_000, "usual": 1_000_000, "large": 3_000_000}[size])
