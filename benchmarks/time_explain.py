@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from stormgrove import explain
+import stormgrove as sg
 from stormgrove.tasks import thread_count
 
 from .harness import Result, timed
@@ -37,7 +37,7 @@ def _agreement(ours, theirs):
 def _path(forest, X):
     import shap
 
-    seconds, ours = timed(lambda: explain.contributions(forest, X))
+    seconds, ours = timed(lambda: sg.contributions(forest, X))
     explainer = shap.TreeExplainer(forest)
     peer, theirs = timed(lambda: explainer.shap_values(X, approximate=True, check_additivity=False))
     note = _agreement(ours.values, theirs[..., 1])
@@ -47,7 +47,7 @@ def _path(forest, X):
 def _joint(forest, X, part):
     from treeinterpreter import treeinterpreter
 
-    seconds, _ = timed(lambda: explain.contributions(forest, X, "joint"), repeats=5)
+    seconds, _ = timed(lambda: sg.contributions(forest, X, "joint"), repeats=5)
     # Its time for each row grows with the number of trees, so it gets all the trees and some of the rows.
     fixed, _ = timed(lambda: treeinterpreter.predict(forest, X[:1], joint_contribution=True), repeats=1)
     peer, _ = timed(lambda: treeinterpreter.predict(forest, X[:part], joint_contribution=True), repeats=1)
@@ -70,7 +70,7 @@ def _shap(forest, held_out, counts, part):
     woodelf(held_out[:2])
     for count in counts:
         X = _rows(held_out, count)
-        seconds, ours = timed(partial(explain.contributions, forest, X, "shap", "raw"))
+        seconds, ours = timed(partial(sg.contributions, forest, X, "shap", "raw"))
         job, by_shap = f"TreeSHAP, {count:,} rows", peer * count / part
         note = f"peer scaled from {part} rows; {_agreement(ours.values[:part], theirs[..., 1])}"
         yield Result(job, seconds, "shap", by_shap, 20, note)
@@ -82,7 +82,7 @@ def _permutation(forest, X, y):
     from sklearn.inspection import permutation_importance
     from sklearn.metrics import roc_auc_score
 
-    rank = partial(explain.permutation_importance, forest, X, y, "auc", repeats=1)
+    rank = partial(sg.permutation_importance, forest, X, y, "auc", repeats=1)
     seconds, ours = timed(rank)
     peer, theirs = timed(
         lambda: permutation_importance(forest, X, y, scoring="roc_auc", n_repeats=1, random_state=0),
@@ -114,7 +114,7 @@ def _boosted(training, held_out, scale):
         booster = model.fit(training.X[::4], training.y[::4]).get_booster()
         for method, count in (("shap", 2000), ("path", 40_000)):
             X = _rows(held_out, round(count * scale))
-            seconds, ours = timed(partial(explain.contributions, model, X, method, "raw"))
+            seconds, ours = timed(partial(sg.contributions, model, X, method, "raw"))
             peer, theirs = timed(
                 partial(booster.predict, DMatrix(X), pred_contribs=True, approx_contribs=method == "path")
             )
@@ -132,8 +132,8 @@ def run(size):
     )
     forest.fit(training.X[:: 6 if small else 1], training.y[:: 6 if small else 1])
     for method in ("shap", "joint"):
-        explain.contributions(forest, held_out.X[:2], method)
-    explain.permutation_importance(forest, held_out.X[::400], held_out.y[::400], repeats=1)
+        sg.contributions(forest, held_out.X[:2], method)
+    sg.permutation_importance(forest, held_out.X[::400], held_out.y[::400], repeats=1)
 
     X, y = (_rows(each, round(40_000 * scale)) for each in (held_out.X, held_out.y))
     yield _path(forest, X)

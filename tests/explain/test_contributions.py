@@ -9,9 +9,8 @@ from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
-from stormgrove import explain
 from stormgrove.errors import InputError
-from stormgrove.explain import contributions, mean_contributions, reasons
+from stormgrove.explain import contributions, mean_contributions, reasons, stream_contributions
 from stormgrove.explain.sharing import share_through
 from stormgrove.learn import Calibrator, Component
 from stormgrove.learn.model import Fallback
@@ -187,8 +186,8 @@ def test_groups_are_summed_before_signs_are_taken_and_split_by_outcome():
 def test_streaming_changes_nothing(monkeypatch):
     rows, _, event = simulated(9000)
     whole = contributions(forest(), rows).values, mean_contributions(forest(), rows, event)
-    monkeypatch.setattr(explain.parts, "CHUNK_CELLS", 1)
-    assert len(list(explain.stream_contributions(forest(), rows))) == 3
+    monkeypatch.setattr("stormgrove.explain.parts.CHUNK_CELLS", 1)
+    assert len(list(stream_contributions(forest(), rows))) == 3
     assert np.array_equal(contributions(forest(), rows).values, whole[0])
     pd.testing.assert_frame_equal(mean_contributions(forest(), rows, event), whole[1])
 

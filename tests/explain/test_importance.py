@@ -5,7 +5,6 @@ import pytest
 from sklearn import inspection, metrics
 from sklearn.ensemble import RandomForestClassifier
 
-from stormgrove import explain
 from stormgrove.errors import InputError
 from stormgrove.explain import (
     accumulated_local_effects,
@@ -13,6 +12,7 @@ from stormgrove.explain import (
     partial_dependence,
     permutation_importance,
 )
+from stormgrove.explain.importance import _shuffles
 from stormgrove.learn import Component
 from stormgrove.learn.model import Fallback
 from tests.builders.explained import calibrated_blend, forest, linear, model_of, simulated, small_trees
@@ -40,7 +40,7 @@ def test_single_pass_equals_scikit_learn_repeat_for_repeat(kind, score):
 
 
 def brier_with(model, rows, columns):
-    (order,) = explain.importance._shuffles(len(rows), 1, 0)
+    (order,) = _shuffles(len(rows), 1, 0)
     shuffled = rows.copy()
     shuffled[:, columns] = rows[order][:, columns]
     return np.mean((model.issue(shuffled) - EVENT) ** 2)
@@ -62,7 +62,7 @@ def test_multipass_equals_a_plain_loop():
 
 @pytest.mark.parametrize("most", [1, 10**6])
 def test_groups_may_overlap(monkeypatch, most):
-    monkeypatch.setattr(explain.importance, "MOST_FORECASTS", most)
+    monkeypatch.setattr("stormgrove.explain.importance.MOST_FORECASTS", most)
     model, groups = calibrated_blend(), {"ab": ["a", "b"], "bc": ["b", "c"], "d": ["d"]}
     found = permutation_importance(model, X, EVENT, "brier", repeats=1, by=groups).set_index("feature")[
         "score"
@@ -140,3 +140,10 @@ def test_local_effects_of_a_line_and_of_features_without_spread():
     line = curves.query("feature == 'a'")
     assert line["effect"].to_numpy() == pytest.approx(3 * (line["value"] - rows[:, 0].mean()), abs=1e-5)
     assert set(curves["feature"]) == {"a", "b", "c"}
+
+
+def test_a_mostly_zero_feature_gets_points_where_it_is_not():
+    rows = X.copy()
+    rows[:, 0] = np.maximum(rows[:, 0] - 1.2, 0)
+    values = partial_dependence(forest(), rows, ["x0"], points=10)["value"]
+    assert (values.min(), values.max()) == (0, rows[:, 0].max()) and len(values) == 10

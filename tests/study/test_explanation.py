@@ -232,3 +232,11 @@ def test_skin_temperature_leads_on_the_road_table():
     leaders = summary.tables["permutation"].query("method == 'multipass'")["feature"][:5].tolist()
     # Handler et al. (2020) have these among their top four.
     assert {"sfc_temp", "temp2m", "sfcT_hrs_bl_frez"} <= set(leaders) and leaders[0] == "sfc_temp"
+
+
+def test_a_runs_report_is_not_overwritten(tmp_path):
+    for name in ("recipe.toml", "report.html"):
+        (tmp_path / name).write_text("kept")
+    with pytest.raises(InputError, match="holds a run"):
+        explain(calibrated_blend(), pd.DataFrame(simulated(5)[0], columns=list("abcde")), tmp_path)
+    assert (tmp_path / "report.html").read_text() == "kept"

@@ -16,10 +16,12 @@ COLUMNS = ["feature", "value", "effect"]
 
 def _grid(values: np.ndarray, points: int, every_value: bool) -> np.ndarray:
     """Values that occur, evenly spaced by rank, so that no outlier or empty range takes the room."""
-    known = values[np.isfinite(values)]
-    if len(distinct := np.unique(known)) <= points or every_value:
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(distinct) <= points or every_value:
         return distinct
-    return np.unique(np.quantile(known, np.linspace(0, 1, points), method="nearest"))
+    # Ties count for less, or a field that is mostly zero would have no points where it acts.
+    ranks = np.cumsum(np.sqrt(counts))
+    return np.unique(distinct[np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], points))])
 
 
 def _grids(

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from .. import learn, tables, trees
 from ..errors import InputError
-from ..learn.components import Component
+from ..learn.components import Component, Link
 from ..learn.model import Model, feature_values
 from ..tables.sample_table import Feature, Samples
 from .form import Explainable, Term
@@ -20,7 +20,7 @@ def explainable(model: Any, rows: Any = None) -> Explainable:
     """Read a model once, for many calls. One that knows no feature names takes those of the table `rows`."""
     if isinstance(model, Explainable):
         return model
-    if isinstance(model, str | PathLike):
+    if isinstance(model, str | Path):
         model = learn.load_model(model)
     return _from_ours(model) if isinstance(model, Model) else _from_library(model, rows)
 
@@ -46,6 +46,11 @@ def _unwrapped(model: Any) -> Any:
     return _unwrapped(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
 
+def _imported(model: Any, weight: float = 1.0) -> Component:
+    predictor, link = trees.import_trees(model)
+    return Component(predictor, cast(Link, link), weight)
+
+
 def _is_forest(model: Any) -> bool:
     return hasattr(model, "bootstrap")
 
@@ -60,7 +65,7 @@ def _from_library(model: Any, rows: Any) -> Explainable:
     if pairs := getattr(model, "calibrated_classifiers_", None):
         terms = tuple(_calibrated_term(pair, 1 / len(pairs)) for pair in pairs)
     else:
-        terms = (Term(Component(*trees.import_trees(model)), is_forest=_is_forest(model)),)
+        terms = (Term(_imported(model), is_forest=_is_forest(model)),)
     first: Any = terms[0].component.predictor
     names = _feature_names(model)
     by_name = names is not None
@@ -83,7 +88,7 @@ def _from_library(model: Any, rows: Any) -> Explainable:
 def _calibrated_term(pair: Any, weight: float) -> Term:
     """One member of scikit-learn's `CalibratedClassifierCV`."""
     estimator = _unwrapped(pair.estimator)
-    component = Component(*trees.import_trees(estimator), weight=weight)
+    component = _imported(estimator, weight)
     on_margin = hasattr(pair.estimator, "decision_function")
     # Under exponential loss the decision function is half the log-odds.
     to_margin = 0.5 if getattr(estimator, "loss", None) == "exponential" else 1.0

@@ -39,7 +39,10 @@ def unit_sign(unit: str | None) -> str:
 
 def group_values(X: np.ndarray, features: tuple[Feature, ...], members: tuple[int, ...] | list[int]) -> Any:
     """Each row's mean over features of one field, such as its members. None for unlike features."""
-    if len({(features[at].field or features[at].name, features[at].unit) for at in members}) != 1:
+    chosen = [features[at] for at in members]
+    quantities = {(each.field or each.name, each.unit) for each in chosen}
+    # Two features of one member and box are different statistics of the field, such as its maximum and mean.
+    if len(quantities) != 1 or len({(each.member, each.offset, each.lag) for each in chosen}) < len(chosen):
         return None
     values = X[:, list(members)].astype(np.float64)
     with np.errstate(invalid="ignore"):

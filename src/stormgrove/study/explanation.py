@@ -206,6 +206,8 @@ def explain(
     """
     if method not in METHODS:
         raise InputError(f"{method!r} is not a method of contributions. {suggestion(method, METHODS)}")
+    if (Path(out) / "recipe.toml").exists() and (Path(out) / "report.html").exists():
+        raise InputError(f"{out} holds a run, whose report would be lost. Choose another folder.")
     model = model if isinstance(model, Model) else learn.load_model(model)
     settings = settings or Explanation(pairs=3 * (method == "joint"))
     settings = settings.model_copy(update={"rows": "all", "method": "shap" if method == "shap" else "path"})

@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import explain
+from ..explain import (
+    Contributions,
+    accumulated_local_effects,
+    gain_importance,
+    partial_dependence,
+    reasons,
+    stream_contributions,
+)
 from ..explain.form import Explainable
 from ..explain.importance import DEFAULT_SCORE, Shuffler, ranking_score
 from ..explain.sums import ALL, mean_parts, outcome_subsets, signed_sums
@@ -90,7 +97,7 @@ def summarise(
     facts: dict[str, Any],
     seed: int,
     shuffled: Rows | None = None,
-    keep: Callable[[slice, explain.Contributions], None] | None = None,
+    keep: Callable[[slice, Contributions], None] | None = None,
 ) -> FoldExplanation:
     """`shuffled` are other rows for permutation importance; `keep` is handed each chunk of contributions."""
     chosen = rows.drawn(settings.rows, seed)
@@ -105,7 +112,7 @@ def summarise(
         "dots": _scatter_dots(model, chosen.take(dots), dot_parts, leading, settings),
         "effects": _effects(model, few, _wanted(settings.effects, leading)),
         "permutation": _permutations(model, shuffled or rows, settings.permutation, seed),
-        "gain": [explain.gain_importance(model)] if settings.gain else [],
+        "gain": [gain_importance(model)] if settings.gain else [],
     }
     if settings.pairs:
         tables["pairs"], tables["pair_dots"] = _pairs(model, chosen, dots, settings.pairs)
@@ -128,7 +135,8 @@ def summarise(
 
 def example(model: Explainable, row: np.ndarray, method: str, label: str) -> dict[str, Any]:
     """One row's reasons as JSON values. Members and offsets of a field are told as one."""
-    (found,) = explain.reasons(model, row[None], by="field", method=method)
+    spread = any(each.member or any(each.offset or ()) for each in model.features)
+    (found,) = reasons(model, row[None], by="field" if spread else "feature", method=method)
     return {"label": label} | asdict(found)
 
 
@@ -166,7 +174,7 @@ def _sum_contributions(
     groups = {str(at): views[view][name] for at, (view, name) in enumerate(keys)}
     subsets = outcome_subsets(rows.event) | dict(rows.subsets)
     sums, dot_parts, added = None, [], ["count", "positive", "negative"]
-    for part, chunk in explain.stream_contributions(model, rows.X, settings.method):
+    for part, chunk in stream_contributions(model, rows.X, settings.method):
         more = signed_sums(chunk.values, groups, {name: mask[part] for name, mask in subsets.items()})
         if sums is not None:
             more[added] += sums[added]
@@ -207,8 +215,8 @@ def _effects(model: Explainable, X: np.ndarray, names: list[str]) -> Iterator[pd
     present = {feature.name for feature in model.features}
     names = [name for name in names if name in present]
     for method, curves in (
-        ("partial", explain.partial_dependence),
-        ("local", explain.accumulated_local_effects),
+        ("partial", partial_dependence),
+        ("local", accumulated_local_effects),
     ):
         if len(found := curves(model, X, names, points=CURVE_POINTS)):
             yield found.assign(method=method)
@@ -255,7 +263,7 @@ def _pairs(model: Explainable, rows: Rows, dots: np.ndarray, count: int) -> tupl
     """The summed size of every pair's joint contribution, and dots for the leading pairs."""
     sizes: Any = 0.0
     dot_parts = []
-    for part, chunk in explain.stream_contributions(model, rows.X, "joint"):
+    for part, chunk in stream_contributions(model, rows.X, "joint"):
         sizes = sizes + np.abs(chunk.values).sum(axis=0)
         dot_parts.append(chunk.values[_within(dots, part)])
     pairs = [at for at in np.argsort(-sizes, kind="stable") if len(chunk.members[at]) == 2]
