@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from .binning import Binned, bin_features
     from .forest import grow_forest, out_of_bag
     from .importing import import_trees
-    from .prediction import predict
+    from .prediction import find_leaves, predict
 
 # These import numba, which is slow to load, so they wait until they are asked for.
 _LAZY = {
     "Binned": "binning",
     "bin_features": "binning",
+    "find_leaves": "prediction",
     "grow_forest": "forest",
     "import_trees": "importing",
     "out_of_bag": "forest",
@@ -29,6 +30,7 @@ __all__ = [
     "ForestSettings",
     "Trees",
     "bin_features",
+    "find_leaves",
     "grow_forest",
     "import_trees",
     "join_trees",

@@ -1,15 +1,16 @@
 """Features as one-byte codes, made once and shared by every fit on the same table."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..tasks import map_threads
-from .lanes import kernel, peek, step, store
+from .lanes import WIDTH, count_true, kernel, load, step, store
 
 MISSING = 255
-"""The code of NaN. Values have the codes below it, in rising order."""
+"""The code of NaN. Bins of values have the ranks below it; see `transposed` for their codes."""
 _SAMPLE = 50_000
 _BLOCK = 128
 _LARGEST = float(np.finfo(np.float32).max)
@@ -27,7 +28,6 @@ class Binned:
     """float32, features × 256: the least value seen in each bin, and infinity past the last bin."""
     high: np.ndarray
     """The greatest value seen in each bin."""
-    n_bins: np.ndarray
 
     @property
     def n_rows(self) -> int:
@@ -48,20 +48,22 @@ def bin_features(X: np.ndarray, rows: np.ndarray | None = None) -> Binned:
     if len(sample) > _SAMPLE:
         sample = np.sort(np.random.default_rng(0).choice(sample, _SAMPLE, replace=False))
     low, high, edges = np.full((3, n_features, MISSING + 1), np.inf, np.float32)
-    n_bins = np.empty(n_features, np.int64)
     by_feature, by_row = np.empty((n_features, n_rows), np.uint8), np.empty(X.shape, np.uint8)
 
     def place(first: int) -> None:
-        for feature, values in enumerate(X[sample, first : first + 8].T, first):
-            n_bins[feature] = _place_bins(np.sort(values), low[feature], high[feature], edges[feature])
+        part = slice(first, first + WIDTH)
+        ordered = np.array(X[sample, part].T, order="C")
+        ordered.sort()
+        for values, *bins in zip(ordered, low[part], high[part], edges[part], strict=True):
+            _place_bins(values, *bins)
 
     def encode(first: int) -> None:
         _encode(np.array(X[first : first + share], order="C"), edges, first, by_feature, by_row)
 
     share = _BLOCK * max(1, 2048 // n_features)
-    map_threads(place, range(0, n_features, 8))
+    map_threads(place, range(0, n_features, WIDTH))
     map_threads(encode, range(0, n_rows, share))
-    return Binned(by_feature, by_row, low, high, n_bins)
+    return Binned(by_feature, by_row, low, high)
 
 
 def positions(chosen: np.ndarray | None, size: int, name: str) -> np.ndarray:
@@ -87,7 +89,7 @@ def midpoint(below: float, above: float) -> np.float32:
 
 
 @kernel
-def _place_bins(ordered: np.ndarray, low: np.ndarray, high: np.ndarray, edges: np.ndarray) -> int:
+def _place_bins(ordered: np.ndarray, low: np.ndarray, high: np.ndarray, edges: np.ndarray) -> None:
     """Bins for one feature's sorted values: one for each value if they fit, or else by rank.
 
     A common value, such as zero, counts for little, which leaves the bins to the rest. Bins narrow
@@ -122,21 +124,27 @@ def _place_bins(ordered: np.ndarray, low: np.ndarray, high: np.ndarray, edges: n
         seen += counts[i]
     for i in range(bins - 1):
         edges[i] = midpoint(high[i], low[i + 1])
-    return bins
+
+
+@step
+def transposed(code: Any) -> Any:
+    """Ranks from codes, or the reverse. Laid out by code, each lane of a histogram has adjacent bins."""
+    return (code >> 4) + (code & 15) * WIDTH
 
 
 @kernel
 def _encode(X: np.ndarray, edges: np.ndarray, first: int, by_feature: np.ndarray, by_row: np.ndarray) -> None:
+    """Find each value's sixteen bins with one comparison of lanes, and its bin among those with another."""
     n_features, n_rows = by_feature.shape
+    coarse = edges[:, WIDTH - 1 :: WIDTH].copy()
     for start in range(0, len(X), _BLOCK):
-        block = X[start : start + _BLOCK]
+        size = min(_BLOCK, len(X) - start)
         for feature in range(n_features):
-            own, place = edges[feature], feature * n_rows + first + start
-            for row in range(len(block)):
-                value, code = block[row, feature], np.uint64(0)
-                for level in range(8):
-                    half = np.uint64(128 >> level)
-                    code += half * np.uint64(value > own[code + half - np.uint64(1)])
-                store(by_feature, place + row, np.uint64(MISSING) if np.isnan(value) else code)
-            for row in range(len(block)):
-                store(by_row, (first + start + row) * n_features + feature, peek(by_feature, place + row))
+            ends = load(coarse, feature * WIDTH)
+            for row in range(start, start + size):
+                value = X[np.uint64(row), np.uint64(feature)]
+                lane = count_true(value > ends)
+                within = count_true(value > load(edges, (feature * WIDTH + lane) * WIDTH))
+                code = (within * WIDTH + lane) | (MISSING * np.isnan(value))
+                store(by_feature, feature * n_rows + first + row, code)
+                store(by_row, (first + row) * n_features + feature, code)

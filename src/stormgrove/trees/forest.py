@@ -42,7 +42,6 @@ def grow_forest(
         binned.by_row,
         binned.low,
         binned.high,
-        binned.n_bins,
         positions(columns, binned.n_features, "columns"),
         _targets(y, binned.n_rows, bag.rows, settings),
     )
@@ -56,6 +55,7 @@ def grow_forest(
         least_split,
         least_leaf,
         float(settings.min_weight_fraction_leaf),
+        bool(len(bag.weight) or settings.min_weight_fraction_leaf),
     )
     most_nodes = 2 * min(2 ** min(depth, 31), max(1, n_rows // least_leaf))
 

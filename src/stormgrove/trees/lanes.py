@@ -9,14 +9,17 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+CACHE_LINE = 64
 CELL = 4
 """Lanes in a cell, the short vector that holds one row's or one bin's sums."""
+LANE = np.arange(WIDTH, dtype=np.int32)
 
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
 # Steps allocate nothing, so they do without reference counts, which would cost more than a small node.
@@ -24,6 +27,12 @@ step: Any = njit(nogil=True, error_model="numpy", _nrt=False, no_cpython_wrapper
 
 _INT = ir.IntType(32)
 _ELEMENTS = {types.int32: _INT, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
+
+
+def aligned(size: int) -> np.ndarray:
+    """An empty int32 array that starts a cache line, so that no load of lanes straddles two."""
+    room = np.empty(size + WIDTH, np.int32)
+    return room[-room.ctypes.data % CACHE_LINE // room.itemsize :][:size]
 
 
 class Lanes(types.Type):
@@ -75,7 +84,9 @@ def _define(operation: Callable, for_integers: str, for_floats: str = "") -> Non
         floats = lanes.dtype == types.float32
         if compares:
             return (builder.fcmp_ordered if floats else builder.icmp_signed)(for_integers, a, b)
-        return getattr(builder, for_floats if floats else for_integers)(a, b)
+        if floats:
+            return getattr(builder, for_floats)(a, b, flags=["contract"])
+        return getattr(builder, for_integers)(a, b)
 
     type_callable(operation)(lambda context: result)
     for pair in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
@@ -113,7 +124,7 @@ def _loader(width: int) -> Any:
     return load
 
 
-load, load_cell = _loader(WIDTH), _loader(CELL)
+load, load_cell, load_cells = _loader(WIDTH), _loader(CELL), _loader(WIDTH * CELL)
 
 
 @intrinsic
@@ -187,44 +198,54 @@ to_float = _converter("sitofp", types.float32)
 to_bits, from_bits = _converter("bitcast", types.int32), _converter("bitcast", types.float32)
 
 
+def _reducer(operation: str) -> Any:
+    @intrinsic
+    def reduce(typing: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            form, name = ir.FunctionType(_INT, [lanes.vector]), f"llvm.vector.reduce.{operation}.v{WIDTH}i32"
+            function = cgutils.get_or_insert_function(builder.module, form, name)
+            return builder.sext(builder.call(function, values), ir.IntType(64))
+
+        return types.int64(lanes), emit
+
+    return reduce
+
+
+largest, summed = _reducer("smax"), _reducer("add")
+
+
 @intrinsic
-def largest(typing: Any, lanes: Any) -> Any:
-    """The greatest of integer lanes."""
+def count_true(typing: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.ctpop(builder.bitcast(*values, ir.IntType(WIDTH))), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def sums_before(typing: Any, lanes: Any) -> Any:
+    """In each integer lane, the sum of the lanes before it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        form, name = ir.FunctionType(_INT, [lanes.vector]), f"llvm.vector.reduce.smax.v{WIDTH}i32"
-        function = cgutils.get_or_insert_function(builder.module, form, name)
-        return builder.sext(builder.call(function, values), ir.IntType(64))
-
-    return types.int64(lanes), emit
-
-
-@intrinsic
-def running_sum(typing: Any, lanes: Any, before: Any) -> Any:
-    """Cumulative sums of integer lanes, carried on from the last lane of `before`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums, carry = values
+        (sums,) = values
         for shift in 1, 2, 4, 8:
             shifted = _shuffle(builder, lanes.vector(None), sums, range(WIDTH - shift, 2 * WIDTH - shift))
             sums = builder.add(sums, shifted)
-        return builder.add(sums, _shuffle(builder, carry, carry, [WIDTH - 1] * WIDTH))
+        return builder.sub(sums, *values)
 
-    return lanes(lanes, before), emit
+    return lanes(lanes), emit
 
 
 @intrinsic
-def load_cells(typing: Any, array: Any, position: Any) -> Any:
+def unzip(typing: Any, cells: Any) -> Any:
     """WIDTH cells, as a tuple of their first entries, their second entries, and so on."""
-    result = types.UniTuple(Lanes(array.dtype), CELL)
+    result = types.UniTuple(Lanes(cells.dtype), CELL)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        whole = Lanes(array.dtype, WIDTH * CELL).vector
-        cells = builder.load(_address(context, builder, signature, values, whole), align=4)
-        entries = [_shuffle(builder, cells, cells, range(entry, WIDTH * CELL, CELL)) for entry in range(CELL)]
+        entries = [_shuffle(builder, *values, *values, range(i, WIDTH * CELL, CELL)) for i in range(CELL)]
         return context.make_tuple(builder, result, entries)
 
-    return result(array, position), emit
+    return result(cells), emit
 
 
 @step

@@ -44,27 +44,43 @@ _packed: WeakKeyDictionary[Trees, _Packed] = WeakKeyDictionary()
 
 def predict(trees: Trees, X: np.ndarray) -> np.ndarray:
     """The raw output (float64) for each row of X, which is read as float32 with NaN for missing."""
-    X = np.asarray(X)
-    if X.ndim != 2 or X.shape[1] != trees.n_features:
-        raise InputError(
-            f"The trees need rows of {trees.n_features} features, not a table of shape {X.shape}."
-        )
-    if (packed := _packed.get(trees)) is None:
-        packed = _packed[trees] = _pack(trees)
-    output = np.full(len(X), float(trees.base))
+    X, packed = _checked(trees, X), _pack(trees)
+    output, no_leaves = np.full(len(X), float(trees.base)), np.empty((0, 0), np.int32)
     most = min(_MOST_STEPS_IN_CALL // (trees.n_trees + trees.n_features), len(X) // (4 * thread_count()))
     size = max(1, most // _BLOCK) * _BLOCK
 
     def work(start: int) -> None:
-        rows = np.require(X[start : start + size], np.float32, ["C", "A"]).view(np.int32)
-        rows.flags.writeable = False  # so that one compiled kernel serves arrays of both kinds
-        _add_trees(packed, rows, output[start : start + size])
+        _descend(packed, _bits(X[start : start + size]), output[start : start + size], no_leaves)
 
     map_threads(work, range(0, len(X), size))
     return output
 
 
+def find_leaves(trees: Trees, X: np.ndarray) -> np.ndarray:
+    """The position among all nodes of the leaf that each row reaches: int32, trees × rows. One thread."""
+    leaves = np.empty((trees.n_trees, len(X)), np.int32)
+    _descend(_pack(trees), _bits(_checked(trees, X)), np.empty(0), leaves)
+    return leaves
+
+
+def _checked(trees: Trees, X: np.ndarray) -> np.ndarray:
+    X = np.asarray(X)
+    if X.ndim != 2 or X.shape[1] != trees.n_features:
+        raise InputError(
+            f"The trees need rows of {trees.n_features} features, not a table of shape {X.shape}."
+        )
+    return X
+
+
+def _bits(X: np.ndarray) -> np.ndarray:
+    bits = np.require(X, np.float32, ["C", "A"]).view(np.int32)
+    bits.flags.writeable = False  # so that one compiled kernel serves arrays of both kinds
+    return bits
+
+
 def _pack(trees: Trees) -> _Packed:
+    if trees in _packed:
+        return _packed[trees]
     is_used = np.zeros(trees.n_features + 1, bool)
     is_used[trees.feature] = True
     used, place = np.flatnonzero(is_used[:-1]), (np.cumsum(is_used) - 1) * _COLUMN
@@ -73,7 +89,7 @@ def _pack(trees: Trees) -> _Packed:
         np.require(each, None, ["C", "W"]) for each in (*arrays, trees.cover, trees.value)
     )
     nodes, *crown = _pack_nodes(*arrays_, cover, place, len(used) * _COLUMN)
-    return _Packed(used, nodes, value, *crown)
+    return _packed.setdefault(trees, _Packed(used, nodes, value, *crown))
 
 
 @step
@@ -196,7 +212,8 @@ def _walk(
 
 
 @kernel
-def _add_trees(packed: _Packed, bits: np.ndarray, output: np.ndarray) -> None:
+def _descend(packed: _Packed, bits: np.ndarray, output: np.ndarray, leaves: np.ndarray) -> None:
+    """Add the leaves' values to `output`, or note the leaves themselves. The other array is empty."""
     keys = np.empty(2 * len(packed.used) * _COLUMN + WIDTH, np.int32)
     keys = keys[-np.int64(keys.ctypes.data) % 64 // 4 :]
     at, walking = np.empty((2, _BLOCK), np.int32)
@@ -207,5 +224,7 @@ def _add_trees(packed: _Packed, bits: np.ndarray, output: np.ndarray) -> None:
             _cross_crown(packed, tree, keys, place, len(rows), at)
             if packed.depth_below[tree]:
                 _walk(packed.nodes, keys, place, len(rows), at, walking)
-            for row in range(len(rows)):
+            for row in range(len(sums)):
                 sums[row] += packed.value[np.uint64(peek(at, row))]
+            for row in range(len(rows) if len(leaves) else 0):
+                store(leaves, tree * len(bits) + start + row, at[row])
