@@ -107,7 +107,7 @@ def _named(index: FieldIndex, name: str) -> list[Record]:
 
 
 def _files_as_members(records: list[Record]) -> list[Record]:
-    """Files that hold just the same fields and times, with no member number, are members named by their paths."""
+    """Files with just the same fields and times, and no member number, are members named by their paths."""
     contents = defaultdict(set)
     for record in records:
         contents[record.path].add(
@@ -152,7 +152,7 @@ def _domains(records: list[Record]) -> list[list[Record]]:
 
 
 class _Axes:
-    """The dimensions before rows and columns. `member` and `run` are among them only where they are needed."""
+    """The dimensions before rows and columns. `member` and `run` are among them only if needed."""
 
     def __init__(self, records: list[Record]) -> None:
         runs_at = defaultdict(set)

@@ -74,7 +74,7 @@ def _packed_model_files(path: Path, head: bytes) -> Iterator[IO[bytes]]:
 
 
 def is_model_output(path: str | os.PathLike[str]) -> bool:
-    """Whether this is GRIB or NetCDF, plain, compressed or zipped, or a Zarr store. Reads only a few kilobytes."""
+    """Whether this is GRIB or NetCDF (plain, compressed or zipped) or Zarr, from its first bytes."""
     path = Path(path)
     try:
         if path.is_dir():
@@ -127,7 +127,7 @@ def scan(
     """The records of model files, in order, from their headers alone.
 
     `names` keeps only those fields and what they can be derived from. `period` keeps the valid times from
-    its first to its last, inclusive. `whole_only` salvages the whole messages of a GRIB file that is cut short.
+    its first to its last, inclusive. `whole_only` salvages the whole messages of a cut GRIB file.
     """
     catalogue = catalogue or load_catalogue()
     wanted = None if names is None else with_ingredients([names] if isinstance(names, str) else names)

@@ -240,7 +240,8 @@ class FieldIndex:
 
     def _why_absent(self, name: str, valid_time: Time | None, which: Mapping[str, Any]) -> str:
         if name + GRID_RELATIVE in self._ending and name not in self._ending:
-            return f"{self._files()} {name} only along the grid's axes. Add {partner_of(name)}, to turn it to true north."
+            remedy = f"Add {partner_of(name)}, to turn it to true north."
+            return f"{self._files()} {name} only along the grid's axes. {remedy}"
         if name not in self._ending and not any(
             formula.inputs[0] in self._ending for formula in formulas(name)
         ):

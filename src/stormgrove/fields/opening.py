@@ -25,7 +25,7 @@ def open_fields(
 ) -> "xr.Dataset":
     """Model output as a dataset with canonical names, whose values are read only when used.
 
-    `paths` are GRIB, NetCDF or Zarr files, folders or patterns, or a mapping from each member's name to those.
+    `paths` are GRIB, NetCDF or Zarr files, folders or patterns, or a mapping from members' names to those.
     `names` picks fields, derived ones too; `period` picks valid times, both ends included.
 
     Variables lie on `time` (the valid time, UTC) and the grid, with `member` and `run` before those where
@@ -40,9 +40,9 @@ def open_fields(
 def inspect_fields(
     paths: Paths, at: tuple[float, float] | None = None, *, catalogue: Catalogue | None = None
 ) -> dict[str, Any]:
-    """What files hold, ready for JSON: their `grids`, and in `fields` an entry for each field, level and time.
+    """What files hold, ready for JSON: `grids`, and `fields` with an entry for each field, level and time.
 
-    With `at` (latitude, longitude), `value` is that of the nearest point: None if it is missing or outside the grid.
+    With `at` (latitude, longitude), `value` is the nearest point's: None if missing or outside the grid.
     """
     if at is not None and not (abs(at[0]) <= 90 and abs(at[1]) <= 360):
         raise InputError(

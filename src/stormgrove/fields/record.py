@@ -67,7 +67,8 @@ class Record:
         """What tells this record from others of its name."""
         start = "" if self.window_start is None else f"{spoken(self.window_start)} to "
         member = "" if self.member is None else f", member {self.member}"
-        return f"{start}{spoken(self.valid_time)}, run {spoken(self.run_time)}{member}, {self.grid}, in {self.path}"
+        times = f"{start}{spoken(self.valid_time)}, run {spoken(self.run_time)}"
+        return f"{times}{member}, {self.grid}, in {self.path}"
 
 
 def read_records(records: Sequence[Record], then: Callable[[Record, Values], Any] | None = None) -> list[Any]:

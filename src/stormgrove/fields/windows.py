@@ -29,7 +29,7 @@ def find_route(
     *,
     subtract: bool,
 ) -> list[Step] | None:
-    """The fewest records whose windows make up `start` to `end`. `touching` gives those that start or end at a time."""
+    """The fewest windows that make up `start` to `end`. `touching` gives those bounded by a time."""
     routes: dict[np.datetime64, list[Step]] = {end: []}
     waiting = deque([end])
     while waiting and start not in routes:
@@ -65,8 +65,8 @@ def _total(route: Sequence[Step], start: np.datetime64, end: np.datetime64) -> V
     if last.statistic == "sum" and last.units == "mm":
         if (fallen := total < -_ROUNDING_MM).any():
             warnings.warn(
-                f"{last.path}: the running total of {last.name} falls by up to {-np.nanmin(total):.2f} mm between "
-                f"{spoken(start)} and {spoken(end)}, at {fallen.sum():,} points. They are read as missing.",
+                f"{last.path}: the running total of {last.name} falls by up to {-np.nanmin(total):.2f} mm "
+                f"from {spoken(start)} to {spoken(end)}, at {fallen.sum():,} points, which are now missing.",
                 FieldWarning,
                 stacklevel=2,
             )

@@ -1,1 +1,1 @@
-"""GRIB1 and GRIB2. Headers are read here, which is many times quicker than asking ecCodes; it unpacks values."""
+"""GRIB1 and GRIB2. ecCodes unpacks values; headers are read here, which is many times quicker."""

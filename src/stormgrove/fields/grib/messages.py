@@ -82,7 +82,7 @@ def handle_of(message: Message) -> Iterator[Any]:
 
 
 def find_messages(path: Path, *, whole_only: bool = False) -> list[Message]:
-    """Every field in order. Bytes between messages are skipped; a cut message is an error unless `whole_only`."""
+    """Every field, skipping bytes between messages. A cut message is an error unless `whole_only`."""
     found: list[Message] = []
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         start = content.find(b"GRIB")

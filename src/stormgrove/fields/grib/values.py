@@ -29,7 +29,7 @@ def unpack(message: Message) -> NDArray[np.floating]:
 
 
 def _unpack_simple(message: Message) -> NDArray[np.floating] | None:
-    """Simple packing of few points or whole bytes, where ecCodes takes longer to start than NumPy to finish."""
+    """Simple packing of few points or whole bytes, which NumPy finishes before ecCodes has started."""
     packing = message.packing
     if packing[9:11] != b"\0\0" or message.bitmap or len(packing) < 20:
         return None

@@ -154,7 +154,7 @@ class _Variable:
     def _meaning(
         self, level: str | None, *, catalogued: bool
     ) -> tuple[str, str, str, str | None, Conversion, bool]:
-        """The name, unit, level, statistic and conversion on a level, and whether it is a grid-relative wind."""
+        """The name, unit, level, statistic and conversion, and whether it is a grid-relative wind."""
         for field, sign in self._candidates(level) if catalogued else ():
             if not field:
                 continue
@@ -186,7 +186,7 @@ class _Variable:
                 field = match(scheme, code, place)
                 if field and self.from_ecmwf:
                     yield field, field.definition.ecmwf_sign
-                # Other centres' files, converted by ecCodes, borrow ECMWF's names but not always their meaning.
+                # ecCodes gives other centres' fields ECMWF's names, but not always their meaning.
                 elif field and (split_level(field.name) or attributes.get("GRIB_typeOfLevel") == field.level):
                     yield field, 1
         for code in (text_of(self.variable, "standard_name"), self.name):
@@ -231,7 +231,7 @@ class _Variable:
         )
 
     def _is_era5_land(self, ends: np.ndarray, slices: Slices) -> bool:
-        """ERA5-Land sums from midnight. It has 0.1° steps, as ERA5 may on request, but its totals never fall."""
+        """ERA5-Land sums from midnight. ERA5 too may have 0.1° steps, but then its amounts can fall."""
         if abs(self.placement.layout.grid.spacing_km - 11.12) > 0.05:
             return False
         if len(self.outer) != 1 or self.variable.sizes[self.outer[0]] != len(ends):

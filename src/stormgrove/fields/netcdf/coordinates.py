@@ -133,7 +133,7 @@ class Placer:
             return Placement(layout, latitude.dims, is_projected=True)
         if max(latitude.ndim, longitude.ndim) > 1 or set(latitude.dims) & set(longitude.dims):
             raise InputError(
-                f"its grid cannot be placed, since its points are listed along {', '.join(map(str, latitude.dims))} "
+                f"its grid cannot be placed, since its points are listed along {latitude.dims[0]!r} "
                 "and not in rows and columns. Regrid it to latitudes and longitudes, with CDO."
             )
         return Placement(
@@ -181,10 +181,9 @@ class Labels:
                     self.member = xr.Variable(
                         each.dims, each.values.astype(int if each.dtype.kind in "fiu" else str)
                     )
-            elif (each.ndim or name in own or not own) and (
-                self.level is None or each.ndim > self.level.ndim
-            ):
-                if (levels := _levels(dataset, plain, each)) is not None:
+            elif each.ndim or name in own or not own:
+                levels = _levels(dataset, plain, each)
+                if levels is not None and (self.level is None or each.ndim > self.level.ndim):
                     self.level = levels
         if (
             step is not None
