@@ -16,3 +16,11 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("real test files are absent; set STORMGROVE_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def pages(monkeypatch):
+    """The pages that runs would write. Drawing them takes longer than a small run itself."""
+    written = []
+    monkeypatch.setattr("stormgrove.study.running.write_report", lambda page, *_, **__: written.append(page))
+    return written

@@ -44,7 +44,7 @@ def _note(title: str, note: Any) -> str | Table:
 
 
 def provenance(recipe: Recipe, workspace: Workspace) -> dict[str, Any]:
-    """What a model records of its making. It holds no clock time or folder, so equal runs give equal files."""
+    """What a model records of its making. It has no clock time or folder, so equal runs match."""
     source = Path(recipe.table.path).name if recipe.table else ", ".join(recipe.sources)
     return {
         "recipe": recipe.name,

@@ -114,6 +114,6 @@ def _with_remedy(finding: Finding) -> str:
         return finding.message
     names = ",".join(finding.columns)
     return (
-        f"{finding.message} Leave it out with --ignore {names} or, if it is known before the forecast is made, "
+        f"{finding.message} Leave it out with --ignore {names} or, if it is known in advance, "
         f"keep it with --confirm {names}. In a recipe these are `ignore` and `confirm`."
     )

@@ -16,7 +16,7 @@ from .target_plan import TargetPlan
 from .variants import Variant, spelled
 
 BY_ROW = (
-    "The rows have no time, place or group, so they were split at random. If neighbouring rows share weather, "
+    "The rows have no time, place or group, so they were split at random. If nearby rows share weather, "
     "these scores are too good: name a time, site or group column."
 )
 
