@@ -55,7 +55,7 @@ def _gusts(rows):
         seconds, _ = timed(
             lambda settings=settings: verify(table, group="storm", scores=FOUR, settings=settings)
         )
-        job = f"{RESAMPLES:,} resamples of four scores, {rows:,} rows, by {'row' if method == 'row' else 'storm'}"
+        job = f"{RESAMPLES:,} resamples of four scores, {rows:,} rows, by {method}"
         note = f"peer scaled from {done:,} resamples" + "; ours deals rows into 2,000 bundles" * (
             method == "row"
         )

@@ -51,6 +51,8 @@ def test_a_gust_forecast_is_not_taken_for_a_percentage():
     [
         ([0.1, 1.2, 0.4, 0.7], OUTCOMES, {}, "not clear what it is"),
         ([-3, 4, 0, 2], OUTCOMES, {}, "no probability"),
+        ([8, 25, 12, 30], [0, 0, 0, 1], {}, "not clear what it is"),
+        ([60, 25, 45, 30], OUTCOMES, {}, "not clear what it is"),
         (CHANCES, [3, -2, 8, 0], {}, "what counts as the event"),
         (CHANCES, OUTCOMES, {"event": "<=0"}, "already holds yes or no"),
         ([0.1, 0.7, 0.3, 0.5], [0, 0.9, 0.2, 0.6], {"event": ">=0.5"}, "not clear what it is"),

@@ -59,9 +59,8 @@ def breakdown_section(held: HeldOut) -> Section:
             caption = f"{held.label(score)} by {groups.name}."
             caption += " Skill is against each group's own base rate." if score == "bss" else ""
             if (np.isfinite(model.value) & np.isnan(model.low)).any():
-                caption += (
-                    f" A group with fewer than {FEWEST_BLOCKS} {held.contest.blocks.noun} has no interval."
-                )
+                caption += f" An interval needs {FEWEST_BLOCKS} {held.contest.blocks.noun}"
+                caption += ", and events in several." if held.kind == "event" else "."
             draw = partial(
                 line_chart,
                 places_of(groups),

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..report import Picture, Section
 from ..report.figures.amounts import density_scatter
 from ..report.figures.probability import (
+    FEW_IN_BIN,
     attributes_diagram,
     histogram_with_spread,
     performance_diagram,
@@ -48,8 +49,10 @@ def event_diagrams(
     attributes = Picture(
         f"{stem}attributes",
         partial(attributes_diagram, reliability, members, main.observed.mean()),
-        "Attributes diagram. Probabilities that mean what they say lie on the diagonal; points in the "
-        "shaded area add skill. The level line is the base rate.",
+        "Attributes diagram. Probabilities that mean what they say lie on the diagonal; points in "
+        "the shaded area add skill. The level line is the base rate."
+        + f" Open circles rest on fewer than {FEW_IN_BIN} cases."
+        * any(((each.count > 0) & (each.count < FEW_IN_BIN)).any() for each in reliability.values()),
     )
     if np.ptp(main.observed) == 0:
         return [attributes]
@@ -59,12 +62,12 @@ def event_diagrams(
         Picture(
             f"{stem}roc",
             partial(roc_diagram, *detection),
-            "ROC diagram. Better forecasts bend towards the top left; the diagonal is chance.",
+            "ROC diagram. Better forecasts bend to the top left; the diagonal is chance.",
         ),
         Picture(
             f"{stem}performance",
             partial(performance_diagram, *detection, marks),
-            "Performance diagram. Better forecasts lie towards the top right. Shading is the critical success "
+            "Performance diagram. Better forecasts lie to the top right. Shading is the critical success "
             "index, dashed lines are frequency bias, and dots mark warning from that probability.",
         ),
         attributes,

@@ -94,7 +94,9 @@ def _reading(name: str, values: np.ndarray, happened: np.ndarray, amounts: np.nd
         if like_amounts and not _is_binary(values):
             return None
         return "percent" if _SAYS_PERCENT.search(name) and 10 < excess < np.inf else "probability"
-    like_percent = _within(values, 100) and bool(named or 100 / 3 <= excess <= 300)
+    # Many amounts lie from 0 to 100 too. Unless named so, percentages must make a passable forecast.
+    passable = np.mean((values / 100 - happened)[known] ** 2) <= 1.3 * happened[known].var()
+    like_percent = _within(values, 100) and bool(named or (passable and np.nanmax(values) >= 50))
     if like_amounts:
         return None if like_percent and np.nanmin(values) <= 5 and np.nanmax(values) >= 80 else "amount"
     return "percent" if like_percent else None

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .style import BLUE, COLORS, FAINT, GREY, INK, MARKERS, add_legend, line_style, new_figure, wrapped
+from .style import (
+    BLUE,
+    COLORS,
+    GREY,
+    INK,
+    MARKERS,
+    add_legend,
+    line_style,
+    new_figure,
+    plain_log_ticks,
+    wrapped,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -135,14 +146,21 @@ def score_scatter(names: Sequence[str], x: Series, y: Series, *, across: str, up
 
 
 def count_bars(places: Sequence[str], counts: Mapping[str, np.ndarray], *, across: str) -> "Figure":
-    """Stacked counts, the first class at the bottom."""
+    """Counts of one or two classes side by side, on a logarithmic scale if the first is rare."""
     figure, axes = new_figure(height=2.6)
-    x, bottom, handles = _positions(axes.xaxis, places), np.zeros(len(places)), []
-    for values, color in zip(counts.values(), (BLUE, FAINT), strict=False):
-        handles.append(axes.bar(x, values, bottom=bottom, color=color))
-        bottom = bottom + values
+    x, width, totals = (
+        _positions(axes.xaxis, places),
+        0.8 / len(counts),
+        [each.sum() for each in counts.values()],
+    )
+    handles = [
+        axes.bar(x - 0.4 + at * width, values, width, align="edge", color=(BLUE, "#B5B5B5")[at])
+        for at, values in enumerate(counts.values())
+    ]
+    if totals[0] < totals[-1] / 20:
+        axes.set(yscale="log", ylim=(0.7, None))
     axes.set(xlabel=across, ylabel="Cases")
-    axes.yaxis.set_major_formatter("{x:,.10g}")
+    plain_log_ticks(axes.yaxis)
     if len(counts) > 1:
         add_legend(figure, handles, list(counts))
     return figure

@@ -102,6 +102,9 @@ def _coloring(
 
 
 def _color_bar(figure: "Figure", artist: Any, label: str, ends: str, **options: Any) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    options.setdefault("ticks", MaxNLocator(5, steps=[1, 2, 5, 10]))
     options |= {"location": "bottom", "shrink": 0.8, "aspect": 34, "pad": 0.02, "extend": ends}
     figure.colorbar(artist, label=wrapped(label, 50), **options)
 
@@ -142,8 +145,9 @@ def _coarsened(field: np.ndarray, step: int) -> np.ndarray:
     """The value of largest size in each square of cells, so that a small storm stays on the map."""
     padded = np.pad(field, [(0, -size % step) for size in field.shape], mode="edge")
     parts = np.array([padded[row::step, column::step] for row in range(step) for column in range(step)])
-    high, low = np.fmax.reduce(parts), np.fmin.reduce(parts)
-    return np.where(high >= -low, high, low).astype(field.dtype)
+    high: np.ndarray = np.fmax.reduce(parts)
+    low: np.ndarray = np.fmin.reduce(parts)
+    return np.where(high >= -low, high, low)
 
 
 def _mesh(

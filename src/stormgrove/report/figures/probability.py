@@ -1,6 +1,7 @@
 """Diagrams for forecasts of an event."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from .style import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+FEW_IN_BIN = 10
 _THIN = {"color": "#8FA9BA", "linewidth": 0.6, "zorder": 2}
 _GUIDE = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (4, 3)), "zorder": 1}
 
@@ -106,6 +108,10 @@ def performance_diagram(
     return figure
 
 
+def _well_filled(curve: Reliability) -> tuple[np.ndarray, np.ndarray]:
+    return curve.forecast, np.where(curve.count >= FEW_IN_BIN, curve.observed, np.nan)
+
+
 def attributes_diagram(
     curves: Mapping[str, Reliability], members: Mapping[str, Sequence[Reliability]], base_rate: float
 ) -> "Figure":
@@ -118,15 +124,28 @@ def attributes_diagram(
     first = next(iter(curves.values()))
     if first.low is not None:
         axes.vlines(first.forecast, first.low, first.high, color=BLUE, linewidth=0.9, zorder=4)
-    pairs = {name: (each.forecast, each.observed) for name, each in curves.items()}
-    thin = {name: [(each.forecast, each.observed) for each in group] for name, group in members.items()}
+    pairs = {name: _well_filled(each) for name, each in curves.items()}
+    thin = {name: [_well_filled(each) for each in group] for name, group in members.items()}
+    forecasts = list(curves.values())[: len(curves) - bool(members)]
+    for at, each in enumerate(forecasts):
+        few, color = each.count < FEW_IN_BIN, line_style(at)["color"]
+        axes.plot(
+            each.forecast[few],
+            each.observed[few],
+            "o",
+            color=color,
+            fillstyle="none",
+            markeredgewidth=0.6,
+            clip_on=False,
+        )
     add_legend(figure, *_lines(axes, pairs, thin, clip_on=False))
     highest = max(
-        np.nanmax(pair, initial=0) for pair in [*pairs.values(), *(p for g in thin.values() for p in g)]
+        np.nanmax([each.forecast, each.observed], initial=0)
+        for each in chain(curves.values(), *members.values())
     )
     _unit_square(axes, "", "Observed frequency", min(1, np.ceil(highest * 11 + 1e-9) / 10))
     below.stairs(first.count, first.edges, fill=True, color=FAINT)
-    for at, each in enumerate(list(curves.values())[: len(curves) - bool(members)]):
+    for at, each in enumerate(forecasts):
         below.stairs(
             np.where(each.count > 0, each.count, np.nan),
             each.edges,
