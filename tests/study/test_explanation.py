@@ -100,7 +100,7 @@ def test_folds_are_weighted_by_their_rows_even_if_one_lacks_a_feature(tmp_path):
     wide = model_of(Component(linear([1, 2])), kind="amount")
     narrow = model_of(Component(linear([3])), kind="amount")
     folds = [
-        (wide, samples_of(wide, [[1, 1], [-1, 1], [1, -2]]), [20, 5, np.nan]),
+        (wide, samples_of(wide, [[1, 1], [-1, 1], [1, -2], [9, 9]]), [20, 5, 6, np.nan]),
         (narrow, samples_of(wide, [[2, 9]]), [30]),
         (narrow, samples_of(wide, np.zeros((0, 2))), []),
     ]
@@ -111,7 +111,7 @@ def test_folds_are_weighted_by_their_rows_even_if_one_lacks_a_feature(tmp_path):
     assert means.loc[("all rows", "a"), ["count", "positive", "negative"]].tolist() == [4, 2, -0.25]
     assert means.loc[("all rows", "b"), ["positive", "negative"]].tolist() == [1, -1]
     assert means.loc[("event", "a"), ["count", "net"]].tolist() == [2, 3.5]
-    assert means.loc[("no event", "a"), ["count", "net"]].tolist() == [1, -1]
+    assert means.loc[("no event", "a"), ["count", "net"]].tolist() == [2, 0]
     assert means.loc[("low", "b"), ["count", "net"]].tolist() == [1, -4]
 
 

@@ -20,7 +20,7 @@ from .tags import Grouping, partition, sum_columns
 
 METHODS, SCALES = ("path", "shap", "joint"), ("issued", "raw")
 REMAINDER = "remainder"
-CHUNK_CELLS = 500_000
+CHUNK_CELLS = 2_000_000
 Splitter = Callable[[Term, np.ndarray], tuple[float, np.ndarray]]
 Members = tuple[tuple[int, ...], ...]
 
@@ -96,7 +96,7 @@ def contributions(
 def stream_contributions(
     model: Any, X: Any, method: str = "path", scale: str = "issued", *, by: Grouping | None = None
 ) -> Iterator[tuple[slice, Contributions]]:
-    """`contributions` in chunks of a few megabytes, each with the rows that it covers."""
+    """`contributions` in chunks of about 16 MB, each with the rows that it covers."""
     for value, known, what in ((method, METHODS, "method"), (scale, SCALES, "scale")):
         if value not in known:
             raise InputError(f"{value!r} is not a {what} of contributions. {suggestion(str(value), known)}")

@@ -106,12 +106,13 @@ def explain_fold(
 ) -> FoldExplanation:
     """A small summary of why `model` forecast as it did on rows that it has not seen.
 
+    Rows without an outcome serve only as neighbours of the others.
     `training` gives the rows to shuffle and their outcomes, where the settings ask for training rows.
     """
-    if not len(held_out):
+    if not len(known := np.flatnonzero(~np.isnan(observed))):
         return FoldExplanation(str(name), {}, {})
     subsets = {label: held_out.where(conditions) for label, conditions in settings.subsets.items()}
-    rows = _rows(model, model.matrix(held_out), observed, settings, subsets)
+    rows = _rows(model, model.matrix(held_out), observed, settings, subsets).take(known)
     shuffled = None
     if settings.permutation.on == "training":
         if training is None:
@@ -121,13 +122,13 @@ def explain_fold(
     if model.kind == "event" and len(events := np.flatnonzero(rows.event == 1)):
         events = events[some_of(len(events), 501, seed)]
         row = int(events[np.argsort(model.issue(rows.X[events]), kind="stable")[len(events) // 2]])
-        weight, label = float(np.nansum(rows.event)), "A held-out event with a middling forecast"
+        weight, label = float(rows.event.sum()), "A held-out event with a middling forecast"
     else:
-        row = int(np.nan_to_num(rows.observed, nan=-np.inf).argmax())
-        weight = float(np.nan_to_num(rows.observed[row]))
+        row = int(rows.observed.argmax())
+        weight = float(rows.observed[row])
         label = f"The largest held-out observation, {format_number(weight)} {unit_sign(model.unit)}".strip()
         label = label if model.kind == "amount" else "A held-out row"
-    facts = _facts(model, settings, rows.X, row, label + _place_and_time(held_out.keys, row))
+    facts = _facts(model, settings, rows.X, row, label + _place_and_time(held_out.keys, known[row]))
     facts |= {"held_out": True, "example_weight": weight}
     return summarise(
         explainable(model), rows, settings, name=str(name), facts=facts, seed=seed, shuffled=shuffled

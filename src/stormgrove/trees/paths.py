@@ -4,14 +4,19 @@ Saabas (2014) credits the feature that was split on. Joint contributions credit 
 split on so far (Loken, Clark and McGovern 2022, doi:10.1175/WAF-D-21-0138.1).
 """
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
-from numba import njit, uint32
+from numba import njit, uint32, uint64
 
 from ..errors import InputError
 from ..tasks import map_threads
 from .form import LEAF, Trees
+from .prediction import find_leaves
 
 BLOCK = 1024
+Steps = tuple[np.ndarray, np.ndarray, np.ndarray]
+_steps: WeakKeyDictionary[Trees, Steps] = WeakKeyDictionary()
 
 
 def row_blocks(rows: int, size: int = BLOCK) -> list[slice]:
@@ -36,10 +41,18 @@ def path_contributions(
     With `column`, the step out of node i is credited to column[i] of `width` columns instead.
     """
     X = as_rows(trees, X)
-    column = trees.feature if column is None else column
+    if (steps := _steps.get(trees)) is None:
+        steps = _steps[trees] = _steps_up(trees.feature, trees.left, trees.value)
+        find_leaves(trees, X[:0])  # so that the threads do not each prepare the trees
+    parent, change, credited = steps
+    if column is not None:
+        credited = column.astype(np.uint32)[parent]
     out = np.zeros((len(X), width or trees.n_features))
-    arrays = trees.starts, trees.feature, trees.threshold, trees.missing_left, trees.left, trees.value
-    map_threads(lambda rows: _credit_steps(*arrays, column, X[rows], out[rows]), row_blocks(len(X)))
+
+    def credit(rows: slice) -> None:
+        _credit_steps(find_leaves(trees, X[rows]), trees.starts, parent, change, credited, out[rows])
+
+    map_threads(credit, row_blocks(len(X)))
     return out
 
 
@@ -80,31 +93,58 @@ def _joint_keys(starts: np.ndarray, feature: np.ndarray, left: np.ndarray, width
 
 
 @njit(cache=True, nogil=True)
+def _steps_up(feature: np.ndarray, left: np.ndarray, value: np.ndarray) -> Steps:
+    """Each node's parent, and the change and feature of the step from there. A root steps to itself."""
+    parent = np.empty(len(feature), np.uint32)
+    change, credited = np.zeros(len(feature)), np.zeros(len(feature), np.uint32)
+    for node in range(len(feature)):
+        parent[node] = node
+    for node in range(len(feature)):
+        if feature[node] != LEAF:
+            for child in range(left[node], left[node] + 2):
+                parent[child], change[child], credited[child] = (
+                    node,
+                    value[child] - value[node],
+                    feature[node],
+                )
+    return parent, change, credited
+
+
+@njit(cache=True, nogil=True)
 def _credit_steps(
+    leaves: np.ndarray,
     starts: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    missing_left: np.ndarray,
-    left: np.ndarray,
-    value: np.ndarray,
-    column: np.ndarray,
-    X: np.ndarray,
+    parent: np.ndarray,
+    change: np.ndarray,
+    credited: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    # All rows take one step in turn, so that no step waits for the last and none needs a branch.
-    rows = np.empty(len(X), np.uint32)
-    nodes = np.empty(len(X), np.uint32)
-    for root in starts[:-1]:
-        walking = len(X) if feature[root] != LEAF else 0
-        for i in range(walking):
-            rows[i], nodes[i] = i, root
-        while walking:
-            kept = uint32(0)
-            for i in range(walking):
-                row, node = rows[i], nodes[i]
-                x = X[row, uint32(feature[node])]
-                child = uint32(left[node] + goes_right(x, threshold[node], missing_left[node]))
-                out[row, uint32(column[node])] += value[child] - value[node]
-                rows[kept], nodes[kept] = row, child
-                kept += uint32(feature[child] != LEAF)
-            walking = np.int64(kept)
+    """Climb from the leaves, four rows at a time so that their waits for memory overlap."""
+    rows, width = out.shape
+    cells, stride = out.reshape(-1), uint64(width)
+    for tree in range(len(leaves)):
+        root, leaf = starts[tree], leaves[tree]
+        for row in range(0, rows - 3, 4):
+            a, b, c, d = (
+                uint32(leaf[row]),
+                uint32(leaf[row + 1]),
+                uint32(leaf[row + 2]),
+                uint32(leaf[row + 3]),
+            )
+            first = uint64(row) * stride
+            second, third, fourth = first + stride, first + stride + stride, uint64(row + 3) * stride
+            while max(a, b, c, d) != root:
+                i, j, k, m = (
+                    first + credited[a],
+                    second + credited[b],
+                    third + credited[c],
+                    fourth + credited[d],
+                )
+                sums = cells[i] + change[a], cells[j] + change[b], cells[k] + change[c], cells[m] + change[d]
+                a, b, c, d = parent[a], parent[b], parent[c], parent[d]
+                cells[i], cells[j], cells[k], cells[m] = sums
+        for row in range(rows - rows % 4, rows):
+            node = uint32(leaf[row])
+            while node != root:
+                out[row, credited[node]] += change[node]
+                node = parent[node]

@@ -11,7 +11,7 @@ from ..tasks import map_threads
 from .form import LEAF, Trees
 from .paths import as_rows, goes_right, row_blocks
 
-BLOCK = 512
+BLOCK = 256
 
 
 def swapped_outputs(trees: Trees, X: np.ndarray, donor: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -49,52 +49,58 @@ def _walk_detours(
     plain: np.ndarray,
     changes: np.ndarray,
 ) -> None:
-    """`both` is rows by features by (own, donor). Lists grow by writing always and counting on success."""
+    """`both` is rows by features by (own, donor).
+
+    All rows take one step in turn, and lists grow by writing always and counting on success, so nothing
+    branches. Stepping and shortening a list are separate loops, which lets the steps overlap.
+    """
     n = len(both)
-    rows, nodes, leaves = np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n, np.uint32)
-    room = changes.size + 1
-    detour_row, detour_group = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    detour_node, unfinished = np.empty(room, np.uint32), np.empty(room, np.uint32)
+    rows, nodes, leaves, other_way, swapped, turning = np.empty((6, n), np.uint32)
+    detour_row, detour_group, detour_node, unfinished = np.empty((4, changes.size + 1), np.uint32)
     turned_in = np.full(changes.shape, -1, np.int32)  # the last tree in which the group turned the row
     for root in starts[:-1]:
         for i in range(n):
             rows[i], nodes[i], leaves[i] = i, root, root
-        walking, detours = n if feature[root] != LEAF else 0, uint32(0)
+        walking, detours = n if feature[root] != LEAF else 0, 0
         while walking:
-            kept = uint32(0)
             for i in range(walking):
                 row, node = rows[i], nodes[i]
                 split, limit, default = uint32(feature[node]), threshold[node], missing_left[node]
-                own = goes_right(both[row, split, 0], limit, default)
-                other = goes_right(both[row, split, 1], limit, default)
-                swapped, first = group[split], left[node]
-                last = turned_in[row, swapped]
-                turns = (own != other) & (last != root)
-                turned_in[row, swapped] = last + (root - last) * turns
-                detour_row[detours], detour_group[detours] = row, swapped
-                detour_node[detours] = first + other
-                detours += uint32(turns)
-                child = uint32(first + own)
-                rows[kept], nodes[kept], leaves[row] = row, child, child
-                kept += uint32(feature[child] != LEAF)
-            walking = np.int64(kept)
+                own = left[node] + goes_right(both[row, split, 0], limit, default)
+                other = left[node] + goes_right(both[row, split, 1], limit, default)
+                nodes[i], other_way[i], swapped[i] = own, other, group[split]
+            turns = 0
+            for i in range(walking):
+                turning[uint32(turns)] = i
+                turns += other_way[i] != nodes[i]
+            for j in range(turns):
+                row, by, at = rows[turning[j]], swapped[turning[j]], uint32(detours)
+                detour_row[at], detour_group[at], detour_node[at] = row, by, other_way[turning[j]]
+                detours += turned_in[row, by] != root
+                turned_in[row, by] = root
+            before, walking = walking, 0
+            for i in range(before):
+                row, child = rows[i], nodes[i]
+                rows[uint32(walking)], nodes[uint32(walking)], leaves[row] = row, child, child
+                walking += feature[child] != LEAF
 
-        kept = uint32(0)
-        for i in range(np.int64(detours)):
-            unfinished[kept] = i
-            kept += uint32(feature[detour_node[i]] != LEAF)
-        while kept:
-            walking, kept = np.int64(kept), uint32(0)
+        for i in range(detours):
+            unfinished[i] = i
+        walking = detours
+        while walking:
+            before, walking = walking, 0
+            for i in range(before):
+                detour = unfinished[i]
+                unfinished[uint32(walking)] = detour
+                walking += feature[detour_node[detour]] != LEAF
             for i in range(walking):
                 detour = unfinished[i]
                 node = detour_node[detour]
                 split = uint32(feature[node])
                 x = both[detour_row[detour], split, uint32(group[split] == detour_group[detour])]
-                child = uint32(left[node] + goes_right(x, threshold[node], missing_left[node]))
-                detour_node[detour], unfinished[kept] = child, detour
-                kept += uint32(feature[child] != LEAF)
+                detour_node[detour] = left[node] + goes_right(x, threshold[node], missing_left[node])
 
-        for i in range(np.int64(detours)):
+        for i in range(detours):
             row = detour_row[i]
             changes[row, detour_group[i]] += value[detour_node[i]] - value[leaves[row]]
         for i in range(n):
