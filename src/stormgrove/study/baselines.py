@@ -94,7 +94,7 @@ def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) ->
             f"The baseline {raw.name!r} does not suit an {target.kind}. Check `event` and `fit`."
         )
     if baseline.fit not in ("auto", "none"):
-        return [replace(raw, event=None, fit=baseline.fit)]  # type: ignore[arg-type]
+        return [replace(raw, event=None, fit=baseline.fit)]
     if target.kind == "event" and not raw.event:
         same_quantity = target.event and _are_shares(target.values(samples))
         if same_quantity or not all(map(_are_shares, values)):

@@ -78,5 +78,5 @@ def _check_files(recipe: Recipe, found: Checked) -> None:
     )
     if sampling.rows:
         found.estimates["memory"] = size_text(
-            max(sampling.memory_bytes, _memory(sampling.rows, sampling.features))
+            max(sampling.memory_bytes or 0, _memory(sampling.rows, sampling.features))
         )
