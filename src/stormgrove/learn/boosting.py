@@ -43,7 +43,7 @@ def boost(
         parameters | {"nthread": thread_count(), "seed": parameters["seed"] % 2**31},
         matrix,
         rounds,
-        evals=[(check[0], "held-out")] if check else None,
+        evals=[(check[0], "held")] if check else None,
         early_stopping_rounds=patience if check else None,
         verbose_eval=False,
     )

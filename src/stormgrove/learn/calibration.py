@@ -51,7 +51,7 @@ def fit_calibrator(
 def recalibrate(model: Model, samples: Samples, target: Target, *, method: Method = "auto") -> Model:
     """The same trees with their probabilities, or their amounts and quantiles, fitted again to new rows.
 
-    The rows must be ones that the model was not trained on. Its stored scores no longer apply and are dropped.
+    The model must not have been trained on the rows. Its stored scores no longer apply, and are dropped.
     """
     if target.kind != model.kind:
         raise InputError(f"The model forecasts an {model.kind}, but {target.name!r} is an {target.kind}.")

@@ -9,7 +9,7 @@ from .places import has_position, points_km, site_codes
 from .target import Target
 
 CLIMATOLOGIES = ("climatology", "monthly_climatology", "local_climatology", "local_seasonal_climatology")
-# A local mean is drawn toward the wider one as if by this many more rows, so that a thin record is no straw man.
+# A local mean is drawn toward the wider one as if by this many rows, lest a thin record be a straw man.
 PRIOR_ROWS = 5
 _PENTADS = 73
 
@@ -76,7 +76,7 @@ def _smoothed(
 ) -> np.ndarray:
     from scipy.spatial import KDTree
 
-    day = keys["time"].dt.dayofyear.to_numpy(float)
+    day = keys["time"].dt.day_of_year.to_numpy(float)
     pentad = np.minimum(np.nan_to_num(day - 1) // 5, _PENTADS - 1).astype(np.intp)
     place, nearby = sites, None
     if has_position(keys):

@@ -1,7 +1,7 @@
 """The fitted parts of a model, as plain arrays."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Linear:
     """The term of a missing value."""
     levels: dict[int, np.ndarray] = field(default_factory=dict)
     """For each text column, by position, the term of each category."""
+    bounds: np.ndarray | None = None
+    """Columns by 2: values are held within these, so that one wild input cannot run away with the sum."""
 
     def term(self, column: int, values: np.ndarray) -> np.ndarray:
         """What these values of one column add to the raw output."""
@@ -42,7 +44,9 @@ class Linear:
             known &= (values >= 0) & (values < len(self.levels[column]))
             term = self.levels[column][np.where(known, values, 0).astype(np.intp)]
         else:
-            term = self.slope[column] * (np.where(known, values, 0).astype(np.float64) - self.centre[column])
+            values = np.where(known, values, 0).astype(np.float64)
+            values = values if self.bounds is None else values.clip(*self.bounds[column])
+            term = self.slope[column] * (values - self.centre[column])
         return np.where(known, term, self.missing[column])
 
     def terms(self, X: np.ndarray) -> np.ndarray:
@@ -54,6 +58,27 @@ class Linear:
         for column in sorted({*np.flatnonzero((self.slope != 0) | (self.missing != 0)), *self.levels}):
             raw += self.term(column, X[:, column])
         return raw
+
+    def scaled(self, factor: float, shift: float) -> "Linear":
+        """The model whose raw output is `factor` times this one's, plus `shift`."""
+        levels = {column: factor * terms for column, terms in self.levels.items()}
+        base, slope, missing = float(factor * self.base + shift), factor * self.slope, factor * self.missing
+        return replace(self, base=base, slope=slope, missing=missing, levels=levels)
+
+
+def widened(predictor: Any, columns: np.ndarray, width: int) -> Any:
+    """Trees or a linear model fitted to `columns` of a matrix, renumbered to read all `width` of them."""
+    if isinstance(predictor, Trees):
+        feature = np.append(columns, trees.LEAF).astype(np.int32)[predictor.feature]
+        return replace(predictor, feature=feature, n_features=width)
+    centre, slope, missing = wide = np.zeros((3, width))
+    wide[:, columns] = predictor.centre, predictor.slope, predictor.missing
+    bounds = None
+    if predictor.bounds is not None:
+        bounds = np.tile([-np.inf, np.inf], (width, 1))
+        bounds[columns] = predictor.bounds
+    levels = {int(columns[column]): terms for column, terms in predictor.levels.items()}
+    return Linear(predictor.base, centre, slope, missing, levels, bounds)
 
 
 @dataclass(frozen=True, eq=False)

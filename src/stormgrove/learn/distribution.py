@@ -76,6 +76,11 @@ class Distribution:
         return result
 
 
+def rests_on(observed: np.ndarray, floor: float | None) -> bool:
+    """Whether the floor itself is a common outcome, as no rain is."""
+    return floor is not None and bool(np.mean(observed <= floor) > 0.05)
+
+
 def fit_distribution(
     forecast: np.ndarray,
     observed: np.ndarray,
@@ -94,6 +99,10 @@ def fit_distribution(
         if min(edge - edges[-1], len(order) - edge) >= ROWS_FOR_A_KNOT:
             edges.append(int(edge))
     knots = np.array([np.median(band) for band in np.split(forecast[order], edges[1:])])
+    if floor is not None and spreads is None and rests_on(observed, floor):
+        # An outcome on the floor must stay there for every forecast that draws on its band.
+        reach = np.repeat(np.append(knots[1:], forecast.max()), np.diff([*edges, len(order)]))
+        errors = np.where(observed[order] <= floor, floor - reach, errors)
     # The Weibull positions give intervals their stated coverage on new rows, however few are pooled.
     shapes = np.array([np.quantile(band, LEVELS, method="weibull") for band in np.split(errors, edges[1:])])
     return Distribution(knots, LEVELS, shapes, spread, floor)

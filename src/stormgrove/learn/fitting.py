@@ -9,8 +9,9 @@ from ..errors import InputError
 from ..recipe.learning import Learner, Split
 from ..tables.sample_table import Feature
 from ..tasks import Executor, StageCache, fingerprint
-from .calibration import FEWEST_CASES, fewer_class, fit_calibrator
-from .components import Calibrator, Component, Linear
+from .best import fit_best
+from .calibration import FEWEST_CASES, Method, fewer_class, fit_calibrator, recalibrate
+from .components import Calibrator, Component, widened
 from .data import Problem, TrainingData, choose_features
 from .distribution import fit_distribution
 from .learners import Fitted, check_learner, fit_learner, forecast_rows, lighter
@@ -20,6 +21,7 @@ from .planning import settle
 from .target import Target
 
 FEWEST_ROWS = 10
+CASES_TO_REPLACE = 200
 # Inner folds are fitted until this many rows, and as many of the rarer class, have been held out.
 ENOUGH_ROWS, ENOUGH_EVENTS = 30_000, 5000
 _QUANTILE_ROWS = 20_000
@@ -43,41 +45,35 @@ def fit_model(
     distribution come from inner folds. `cache` and `executor` serve the tuning.
     """
     check_learner(learner, target.kind)
-    if learner.name == "best":
-        learner = learner.with_settings({"name": "xgboost", "settings": {}})
-    problem = Problem(data, target, split, seed)
-    rows = problem.usable(rows, learner)
+    problem, given = Problem(data, target, split, seed), np.unique(np.arange(len(data.samples))[rows])
+    rows = problem.usable(given, learner)
     if len(rows) < FEWEST_ROWS:
         raise InputError(
-            f"Only {len(rows)} training rows have a value of {target.column!r}, and a model needs {FEWEST_ROWS}."
+            f"Only {len(rows)} training rows have a value of {target.column!r}. "
+            f"A model needs at least {FEWEST_ROWS}."
         )
     calibrate = None if calibrate is None else problem.usable(calibrate, learner)
     seen = rows if calibrate is None else np.concatenate([rows, calibrate])
     floor = 0.0 if target.kind == "amount" and problem.observed[seen].min() >= 0 else None
 
-    def fit() -> tuple[Learner, dict[str, Any], Fitted]:
+    def fit() -> tuple[Learner, dict[str, Any], Fitted | Model]:
         settled, history = settle(problem, learner, rows, cache=cache, executor=executor)
-        return (
-            settled,
-            history,
-            fit_learner(problem, settled, rows, choose_features(data.samples.features, settled)),
-        )
+        columns = choose_features(data.samples.features, settled)
+        if settled.name == "best":
+            return settled, history, fit_best(problem, settled, given, columns, floor)
+        return settled, history, fit_learner(problem, settled, rows, columns)
 
     # Folds that differ only in their calibration rows share one fit.
-    key = fingerprint(target, learner, rows, split, seed)
+    key = fingerprint(target, learner, given, split, seed, floor)
     learner, history, fitted = fit() if calibrate is None else data.remember("fit", key, fit)
-    model = _assembled(problem, learner, fitted)
-    if problem.is_event:
-        model = replace(model, calibrator=_calibrator(problem, learner, fitted, rows, calibrate))
-    elif learner.quantiles:
-        held, forecast = _held_out(problem, learner, fitted, rows, calibrate)
-        forecast = forecast if floor is None else np.maximum(forecast, floor)
-        model = replace(model, distribution=fit_distribution(forecast, problem.observed[held], floor=floor))
+    if isinstance(fitted, Model):
+        model = _recalibrated(problem, learner, replace(fitted, floor=floor), calibrate)
+    else:
+        model = _finished(problem, learner, fitted, rows, calibrate, floor)
     model = replace(
         model,
         unit=target.unit or data.samples.unit(target.column),
         event=target.event,
-        floor=floor,
         exceedance=tuple(learner.exceedance),
         keys=dict(data.samples.notes.get("keys", {})),
         learner=learner.model_dump(mode="json", exclude_defaults=True)
@@ -88,6 +84,35 @@ def fit_model(
     return _with_coverage(model, data, seen)
 
 
+def _recalibrated(problem: Problem, learner: Learner, model: Model, calibrate: np.ndarray | None) -> Model:
+    """`best` has calibrated itself on inner folds, which calibration rows replace if they are enough."""
+    if calibrate is None or learner.calibration == "none":
+        return model
+    if (fewer_class(problem.observed[calibrate]) if problem.is_event else len(calibrate)) < CASES_TO_REPLACE:
+        return model
+    method: Method = "isotonic" if learner.calibration == "isotonic" else "logistic"
+    return recalibrate(model, problem.data.samples.take(calibrate), problem.target, method=method)
+
+
+def _finished(
+    problem: Problem,
+    learner: Learner,
+    fitted: Fitted,
+    rows: np.ndarray,
+    calibrate: np.ndarray | None,
+    floor: float | None,
+) -> Model:
+    model = replace(_assembled(problem, learner, fitted), floor=floor)
+    if problem.is_event:
+        return replace(model, calibrator=_calibrator(problem, learner, fitted, rows, calibrate))
+    if not learner.quantiles:
+        return model
+    held, forecast = _held_out(problem, learner, fitted, rows, calibrate)
+    return replace(
+        model, distribution=fit_distribution(model.calibrate(forecast), problem.observed[held], floor=floor)
+    )
+
+
 def _assembled(problem: Problem, learner: Learner, fitted: Fitted) -> Model:
     samples, component = problem.data.samples, fitted.component
     features = tuple(samples.features[column] for column in fitted.columns)
@@ -96,20 +121,11 @@ def _assembled(problem: Problem, learner: Learner, fitted: Fitted) -> Model:
         if learner.offset not in [feature.name for feature in features]:
             known = {feature.name: feature for feature in samples.features}
             features += (known.get(learner.offset, Feature(learner.offset, samples.unit(learner.offset))),)
-            component = _one_column_wider(component)
+            wider = widened(component.predictor, np.arange(len(fitted.columns)), len(features))
+            component = replace(component, predictor=wider)
         position = [feature.name for feature in features].index(learner.offset)
         components = (component, Component(copy_of(position, len(features)), name="offset"))
     return Model(problem.target.kind, problem.target.name, features, components)
-
-
-def _one_column_wider(component: Component) -> Component:
-    predictor = component.predictor
-    if isinstance(predictor, Linear):
-        centre, slope, missing = (
-            np.append(each, 0.0) for each in (predictor.centre, predictor.slope, predictor.missing)
-        )
-        return replace(component, predictor=replace(predictor, centre=centre, slope=slope, missing=missing))
-    return replace(component, predictor=replace(predictor, n_features=predictor.n_features + 1))
 
 
 def _held_out(

@@ -78,7 +78,7 @@ def thin_negatives(rows: np.ndarray, y: np.ndarray, share: float, seed: int) -> 
 def fit_learner(
     problem: Problem, learner: Learner, rows: np.ndarray, columns: np.ndarray, *, thinning: float = 1.0
 ) -> Fitted:
-    """Fit to the outcome less any offset. `thinning` keeps a share of the non-events, weighted to stand for all."""
+    """Fit to the outcome less any offset. `thinning` keeps a share of the non-events, weighted up."""
     rows = problem.wanted(rows, learner)
     if not len(rows):
         raise InputError("No training row meets the learner's `train_where`. Widen its conditions.")

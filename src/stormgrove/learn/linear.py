@@ -73,8 +73,13 @@ def fit_linear(
     *,
     weight: np.ndarray | None = None,
     penalty: float = 1e-3,
+    bounded: bool = False,
 ) -> Linear:
-    """Numbers are standardised, a missing value gets a term of its own, and so does each category."""
+    """Numbers are standardised, a missing value gets a term of its own, and so does each category.
+
+    If `bounded`, values count only up to half the usual range beyond either end of it.
+    """
+    bounds = np.tile([-np.inf, np.inf], (X.shape[1], 1))
     centre, slope, missing = np.zeros((3, X.shape[1]))
     levels = {
         i: np.zeros(len(each.categories)) for i, each in enumerate(features) if each.categories is not None
@@ -90,6 +95,13 @@ def fit_linear(
                 design.append(values == code)
                 places.append((levels[column], code, 1.0))
         elif known.any():
+            if bounded:
+                low, high = np.quantile(
+                    values[known][:: 1 + len(y) // 10_000].astype(np.float64), [0.002, 0.998]
+                )
+                low, high = (low, high) if low < high else (values[known].min(), values[known].max())
+                bounds[column] = low - (high - low) / 2, high + (high - low) / 2
+                values = values.clip(*bounds[column])
             centre[column] = values[known].mean(dtype=np.float64)
             if np.ptp(values[known]) > 0:
                 deviation = values[known].std(dtype=np.float64)
@@ -102,7 +114,7 @@ def fit_linear(
     base, coefficients = solve_glm(matrix, y, link, weight=weight, penalty=penalty)
     for (array, position, divisor), coefficient in zip(places, coefficients, strict=True):
         array[position] = coefficient / divisor
-    return Linear(base, centre, slope, missing, levels)
+    return Linear(base, centre, slope, missing, levels, bounds if bounded else None)
 
 
 def constant(value: float, columns: int) -> Linear:

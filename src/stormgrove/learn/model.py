@@ -14,8 +14,9 @@ from ..errors import InputError
 from ..recipe.thresholds import Threshold, ThresholdSetting
 from ..tables.sample_table import Feature, Samples
 from .components import Calibrator, Component
-from .derived import Derivation
+from .derived import Derivation, with_derived, without_sites
 from .distribution import QUANTILES, Distribution
+from .panel import Neighbours
 
 # The shares at which each feature's training quantiles are kept. The first and last give its range.
 FEATURE_LEVELS = (0.0, 0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999, 1.0)
@@ -103,27 +104,25 @@ class Model:
     def output_names(self) -> list[str]:
         """The columns that `predict` gives."""
         names = ["forecast", *([*QUANTILES, *self.thresholds()] if self.distribution else [])]
-        gated = self.fallback is not None and self.fallback.gate is not None
-        return names + ["occurrence"] * bool(self.occurrence) + ["neighbours"] * gated
+        return names + ["occurrence"] * bool(self.occurrence) + ["neighbours"] * self.reads_neighbours
 
     def matrix(self, table: Table) -> np.ndarray:
         """float32, rows by `columns`."""
         if isinstance(table, Samples):
             return self.extend(feature_values(table, self.features), table.keys)
         frame = tables.read_table(table)
-        needed = {key: self.keys.get(key, key) for step in self.derived for key in step.keys}
-        return self.extend(tables.feature_matrix(frame, self.features), _keys_of(frame, needed))
+        needed = [*dict.fromkeys(key for step in self.derived for key in step.keys)]
+        keys = tables.key_columns(frame, self.keys or {key: key for key in needed}, needed)
+        return self.extend(tables.feature_matrix(frame, self.features), keys)
 
     def extend(self, values: np.ndarray, keys: pd.DataFrame) -> np.ndarray:
         """The matrix, from the values of `features` and the rows' keys."""
-        for step in self.derived:
-            if absent := [key for key in step.keys if key not in keys]:
-                raise InputError(f"The model needs each row's {' and '.join(absent)}. Add that column.")
-        return (
-            np.hstack([values, *(step.compute(values, keys) for step in self.derived)])
-            if self.derived
-            else values
-        )
+        return with_derived(values, keys, self.derived)
+
+    @property
+    def reads_neighbours(self) -> bool:
+        """Whether a row's forecast depends on the other rows of its time."""
+        return any(isinstance(step, Neighbours) for step in self.derived)
 
     def portable(self) -> "Model":
         """The model for grids and other places without known sites. It has the same `columns`."""
@@ -135,12 +134,12 @@ class Model:
             components=plain.components,
             calibrator=plain.calibrator,
             distribution=plain.distribution,
-            derived=tuple(step.portable() for step in self.derived),
+            derived=tuple(without_sites(step) for step in self.derived),
             fallback=None,
         )
 
     def falls_back(self, X: np.ndarray) -> np.ndarray:
-        """A mask of the rows that lack their neighbours, and so take the portable model."""
+        """A mask of the rows at unknown sites or without their neighbours, which take the portable model."""
         if self.fallback is None or self.fallback.gate is None:
             return np.zeros(len(X), dtype=bool)
         return np.isnan(X[:, self.fallback.gate])
@@ -210,8 +209,8 @@ class Model:
     def predict(self, table: Table, *, exceedance: Iterable[Threshold | str] = ()) -> pd.DataFrame:
         """`forecast` for each row, in order; for amounts also q05 … q95 and the thresholds' probabilities.
 
-        With an occurrence model, `occurrence` is added and the probabilities allow for it, while `forecast` and
-        the quantiles are those of an amount that occurs. A model that reads neighbouring sites adds
+        With an occurrence model, `occurrence` is added and the probabilities allow for it, while `forecast`
+        and the quantiles are those of an amount that occurs. A model that reads neighbouring sites adds
         `neighbours`, false where some were absent and a plainer model was used.
         """
         rows = table if isinstance(table, Samples) else tables.read_table(table)
@@ -220,12 +219,13 @@ class Model:
         columns = self.outputs(X, exceedance)
         if self.occurrence:
             columns = self.with_occurrence(columns, self.occurrence.issue(self.occurrence.matrix(rows)))
-        if self.fallback and self.fallback.gate is not None:
+        if self.reads_neighbours:
             columns["neighbours"] = ~self.falls_back(X)
             if not isinstance(table, Samples) and (count := (~columns["neighbours"]).sum()):
                 message = (
                     f"{count:,} of {len(X):,} rows lack some of the training sites at their time, or lie at "
-                    "other sites. They were forecast without neighbours, less well: see the column `neighbours`."
+                    "other sites. They were forecast without neighbours, less well: see the column "
+                    "`neighbours`."
                 )
                 warnings.warn(message, FallbackWarning, stacklevel=2)
         return pd.DataFrame(columns, index=table.index if _keeps_index(table, len(X)) else None)
@@ -272,12 +272,3 @@ def feature_values(samples: Samples, features: tuple[Feature, ...]) -> np.ndarra
                 "Give the feature the model's unit."
             )
     return values
-
-
-def _keys_of(frame: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
-    keys = {}
-    for key, name in names.items():
-        if name not in frame:
-            raise InputError(f"The table has no column {name!r}, which gives the model each row's {key}.")
-        keys[key] = frame[name]
-    return pd.DataFrame(keys, index=frame.index)

@@ -1,9 +1,12 @@
 """Sites and distances, from the keys of rows."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-EARTH_RADIUS_KM = 6371.0
+from ..tables.names import folded
 
 
 def has_position(keys: pd.DataFrame) -> bool:
@@ -27,8 +30,45 @@ def site_codes(keys: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
     return codes, places.astype(np.int64).astype(str)
 
 
-def points_km(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """The sites that a model knows."""
+
+    names: tuple[str, ...]
+    by_position: bool
+
+    @classmethod
+    def among(cls, keys: pd.DataFrame) -> "Sites | None":
+        found = site_codes(keys)
+        return cls(tuple(found[1].tolist()), "site" not in keys) if found and len(found[1]) else None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return ("latitude", "longitude") if self.by_position else ("site",)
+
+    def fits(self) -> bool:
+        return 0 < len(self.names) == len(set(self.names))
+
+    def codes(self, keys: pd.DataFrame) -> np.ndarray:
+        """Each row's position in `names`, or -1. A spreadsheet may have changed case or dropped zeros."""
+        found = site_codes(keys[[*self.keys]])
+        assert found
+        exact = {name: code for code, name in enumerate(self.names)}
+        loose: dict[str, int] = {}
+        for name, code in exact.items():
+            loose[_loosely(name)] = -1 if _loosely(name) in loose else code
+        known = [
+            exact[name] if name in exact else loose.get(_loosely(name), -1) for name in found[1].tolist()
+        ]
+        return np.array([*known, -1])[found[0]]
+
+
+def _loosely(name: str) -> str:
+    return name.lstrip("0") if name.isdigit() else folded(name)
+
+
+def points_km(latitude: Any, longitude: Any) -> np.ndarray:
     """Positions in space, rows by 3, between which a straight line is the chord in km."""
-    north, east = (np.radians(np.asarray(each, dtype=np.float64)) for each in (latitude, longitude))
-    unit = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
-    return EARTH_RADIUS_KM * np.column_stack(unit)
+    from ..grids.geodesy import EARTH_RADIUS_KM, unit_vectors
+
+    return EARTH_RADIUS_KM * unit_vectors(latitude, longitude)

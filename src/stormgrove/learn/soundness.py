@@ -24,8 +24,10 @@ def check_model(model: Model) -> None:
     """Raise ValueError naming the first fault."""
     inputs, width = len(model.features), len(model.columns)
     require(inputs and len(set(model.names)) == inputs, "its features are absent or repeated")
+    before = inputs
     for step in model.derived:
-        require(step.fits(inputs), f"its derived {step.step} features do not fit together")
+        require(step.fits(before), f"its {step.step} features do not fit together")
+        before += len(step.features)
     for part in filter(None, (model, model.fallback)):
         require(part.components, "it has no components")
         for component in part.components:
@@ -59,6 +61,7 @@ def _check_component(component: Component, width: int) -> None:
         and _numbers(predictor.slope, width)
         and predictor.missing.shape == (width,)
         and not np.isinf(predictor.missing).any()
+        and (predictor.bounds is None or predictor.bounds.shape == (width, 2))
         and all(
             0 <= at < width and terms.size and _numbers(terms, terms.size)
             for at, terms in predictor.levels.items()

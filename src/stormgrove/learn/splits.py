@@ -52,7 +52,13 @@ def make_folds(keys: pd.DataFrame, split: Split, seed: int = 0) -> Folds:
 
 
 def inner_folds(
-    keys: pd.DataFrame, rows: np.ndarray, outer: Split, seed: int, *, split: Split | None = None
+    keys: pd.DataFrame,
+    rows: np.ndarray,
+    outer: Split,
+    seed: int,
+    *,
+    split: Split | None = None,
+    count: int = INNER_FOLDS,
 ) -> list[Fold]:
     """Folds within `rows`, by `split` or else by the safe default, with the outer gap and buffer.
 
@@ -65,7 +71,7 @@ def inner_folds(
         folds = make_folds(inside, split.model_copy(update={"gap": gap}), seed)
     else:
         by = outer.by if outer.method in ("groups", "leave-one-out") else "group"
-        inner = Split(folds=INNER_FOLDS, gap=outer.gap, buffer_km=outer.buffer_km, by=by)
+        inner = Split(folds=count, gap=outer.gap, buffer_km=outer.buffer_km, by=by)
         narrow = inner.model_copy(update={"gap": inner.gap / 8, "buffer_km": 0.0})
         none = narrow.model_copy(update={"gap": timedelta(0)})
         ways = [(_regions, inner)] * (outer.method == "regions") + [(_groups, inner)] * (by == "case")
@@ -301,7 +307,8 @@ def _alternating(keys: pd.DataFrame, split: Split, seed: int) -> Folds:
         folds.append(Fold(name, train, tests[turn[tests] == number], seen if len(seen) else None))
     description = (
         f"Trained before {_day(start)}. Then {format_duration(split.calibration_length)} of calibration "
-        f"alternate with {format_duration(split.test_length)} of testing, {format_duration(split.gap)} apart. "
+        f"alternate with {format_duration(split.test_length)} of testing, "
+        f"{format_duration(split.gap)} apart. "
         f"Each of {len(folds)} test blocks is calibrated on "
         f"{'the blocks before it' if split.past_only else 'all calibration blocks, later ones too'}."
     )

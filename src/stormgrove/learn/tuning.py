@@ -125,7 +125,7 @@ def tune(
     cache: StageCache | None = None,
     executor: Executor | None = None,
 ) -> dict[str, Any]:
-    """The trials and the `best` settings. A second run replays the search and fits only what is not cached."""
+    """The trials and the `best` settings. A second run replays the search, and fits only what is new."""
     import optuna
 
     name = tuning.score or ("brier" if problem.is_event else "rmse")

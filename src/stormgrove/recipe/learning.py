@@ -248,7 +248,7 @@ class Tuning(Settings):
     """How many settings to try."""
     score: str | None = None
     """What to judge by. By default `brier` for events and `rmse` for amounts."""
-    space: dict[str, Range | Annotated[list[Value], Field(min_length=1)]] = {}
+    space: dict[str, Range | Annotated[list[Value], Field(min_length=1)]] = Field(default_factory=dict)
     """Each setting's range, as {low = 2, high = 8}, or list of choices. By default the preset's."""
     split: Split | None = None
     """The inner folds. By default three, made as by `auto`."""
@@ -291,11 +291,11 @@ class Learner(Settings):
     """`best` blends boosted trees, with features from time and place, and needs no tuning."""
     preset: Literal["road", "severe", "gust", "cells"] | None = None
     """Start from a paper's settings for this learner."""
-    settings: dict[str, Value] = {}
+    settings: dict[str, Value] = Field(default_factory=dict)
     """The learner's own settings, over the preset's."""
     features: list[str] | None = None
     """Use only these features: names, patterns such as "uh_*", or tags such as "group:storm"."""
-    without: list[str] = []
+    without: list[str] = Field(default_factory=list)
     """Leave out these features, given in the same way."""
     calibration: Literal["auto", "none", "isotonic", "logistic"] = "auto"
     """For events. `auto` follows the preset, or else calibrates forests, and any learner that has
@@ -306,13 +306,13 @@ class Learner(Settings):
     """Train on this share of the non-events. It is undone too."""
     event_share: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Or drop non-events until events are this share of the training rows."""
-    train_where: Conditions = {}
+    train_where: Conditions = Field(default_factory=dict)
     """Fit only on rows that meet these conditions. Calibration and testing use all rows."""
     offset: str | None = None
     """For amounts: learn the error of this column, and add the column back."""
     quantiles: bool = True
     """For amounts: fit a distribution, which costs some small inner fits."""
-    exceedance: list[ThresholdSetting] = []
+    exceedance: list[ThresholdSetting] = Field(default_factory=list)
     """For amounts: thresholds whose probabilities are issued, such as ">= 25 m/s"."""
     screening: Screening | None = None
     """Remove redundant or idle features."""
@@ -329,7 +329,9 @@ class Learner(Settings):
         if self.event_share and self.keep_negatives < 1:
             raise ValueError("give `keep_negatives` or `event_share`, not both.")
         if self.name == "best":
-            given = [name for name in ("tuning", "selection", "event_share") if getattr(self, name)]
+            given = [
+                name for name in ("tuning", "selection", "event_share", "train_where") if getattr(self, name)
+            ]
             given += ["class_weight"] * (self.class_weight not in (None, "none"))
             given += ["keep_negatives"] * (self.keep_negatives < 1)
             if given:
