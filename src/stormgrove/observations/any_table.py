@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..recipe.units import convert
 from ..tables.names import LATITUDE_NAMES, LONGITUDE_NAMES, find_column, folded, listed, usual_column
-from ..tables.numbers import matches, without_missing
+from ..tables.numbers import matches
 from ..tables.times import date_columns, read_times
 from .cells import BOUNDS, keep_tracks
 from .kinds import COLUMNS, KINDS, STORM_REPORTS
@@ -131,9 +131,7 @@ def _place(reports: Reports, columns: Columns, roles: dict[str, str], time: np.n
     elif "latitude" not in roles:
         north, south, east, west = (columns.numbers(roles.get(side)) for side in BOUNDS)
         latitude, longitude = (north + south) / 2, (east + west) / 2
-    named = {
-        role: without_missing(columns.text(roles[role]), [""]) for role in ("site", "sensor") if role in roles
-    }
+    named = {role: columns.text(roles[role]) for role in ("site", "sensor") if role in roles}
     reports.place(time, latitude, longitude, needs_position="site" not in roles, **named)
 
 

@@ -36,7 +36,7 @@ def keep_cells(reports: Reports, value: np.ndarray, bounds: dict[str, np.ndarray
 def _first_seen(time: np.ndarray, site: pa.Array | None) -> np.ndarray:
     if site is None:
         return time
-    cell = site.dictionary_encode().indices.to_numpy()
+    cell = site.dictionary_encode(null_encoding="encode").indices.to_numpy()
     order = np.lexsort((time, cell))
     starts = np.ones(len(time), bool)
     starts[1:] = (np.diff(cell[order]) != 0) | (np.diff(time[order]) > LONGEST_TRACK_GAP)

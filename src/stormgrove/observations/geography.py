@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..errors import InputError
-from ..tables.files import too_large, unpacked_limit
+from ..tables.files import open_zip
 from .source import Columns, Source
 
 Shape = dict[str, Any] | None
@@ -37,9 +37,7 @@ def _shapefile_features(path: Path) -> list[dict[str, Any]]:
 
     features = []
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > unpacked_limit(path):
-                raise too_large(path)
+        with open_zip(path) as archive:
             members = {name.lower(): name for name in archive.namelist() if "__MACOSX" not in name}
             for layer in (name.removesuffix(".shp") for name in members if name.endswith(".shp")):
                 shapes, records = (

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from ..tables.numbers import matches
 from ..tables.times import read_times
 from .kinds import KNOT, MILE_PER_HOUR
 from .local_times import utc_times
@@ -72,7 +71,10 @@ def _times(reports: Reports, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_iem_stations(source: Source) -> Reports:
-    columns = source.columns(lambda name: name in _PLACE or _TIME.match(name) or _MEASURED.match(name))
+    columns = source.columns(
+        lambda name: name in _PLACE or _TIME.match(name) or _MEASURED.match(name),
+        lambda name: name != "station",
+    )
     reports = Reports(source, len(columns))
     time, peak_time = _times(reports, columns)
 
@@ -92,12 +94,13 @@ def read_iem_stations(source: Source) -> Reports:
     reports.place(time, *position, needs_position=False, site=columns.text("station"), **height)
     for sensor in filter(_ROAD.match, columns.written):
         reports.keep_readings("road_temperature", kelvin(sensor), sensor=sensor)
-    reports.keep_readings("gust", speed("gust", "gust_mph"))
+    gust = speed("gust", "gust_mph")
+    reports.keep_readings("gust", gust)
     reports.keep_readings(
         "gust", speed("peak_wind_gust", "peak_wind_gust_mph"), time=peak_time, sensor="peak"
     )
-    gusts = columns.first("gust", "gust_mph")
-    reports.keep_wind(speed("sknt", "sped"), matches(columns.text(gusts), r"\d") if gusts else None)
+    gusting = ~np.isnan(gust) | columns.parsed("gust", "gust_mph")[1]
+    reports.keep_wind(speed("sknt", "sped"), gusting if columns.first("gust", "gust_mph") else None)
     reports.keep_readings(
         "air_temperature", measured("tmpc") + 273.15 if "tmpc" in columns else kelvin("tmpf")
     )

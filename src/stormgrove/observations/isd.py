@@ -125,7 +125,6 @@ def read_isd(source: Source) -> Reports:
         )
     )
     wind, declared = _tenths(fixed[65:70]), _number(fixed[:4]) + _MANDATORY
-    wind.value[fixed[64] == ord("C")] = 0
 
     reports = Reports(source, len(starts))
     reports.reject(
@@ -171,7 +170,6 @@ def _position(columns: Columns) -> dict:
 def read_isd_csv(source: Source) -> Reports:
     columns = source.columns(_CSV_COLUMNS.match)
     wind = _group(columns.text("wnd"), r"\d+,\w,\w,")
-    wind.value[matches(columns.text("wnd"), r"^\d+,\w,C,")] = 0
     place = _position(columns) | {
         "time": read_times(columns.text("date").to_pandas(), "DATE", day_first=source.options.day_first)[0],
         "site": pc.utf8_lpad(columns.text("station"), 11, "0"),  # a spreadsheet drops leading zeros

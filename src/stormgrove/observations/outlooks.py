@@ -18,6 +18,7 @@ _HAZARDS = {
     "wind": "wind",
     "cat": "category",
     "severe": "any",
+    "any": "any",
     "prob": "any",
 }
 _HAZARD = re.compile(rf"(?:\b|_|sig|cig)({'|'.join(_HAZARDS)})")
@@ -75,7 +76,11 @@ def read_outlook(source: Source, columns: Columns, shapes: list[Shape]) -> Repor
     if (abs(shapely.bounds(areas)) > 360).any():
         raise InputError(f"{source.path} is in a map projection. Use an outlook in latitude and longitude.")
     labels = [label.upper() for label in columns.text("label", "threshold").to_pylist()]
-    clues = columns.text("label2", "category").to_pylist(), columns.text("layer").to_pylist()
+    descriptions = columns.text("label2", "category").to_pylist()
+    # A row that does not name its hazard has that of the others, if they agree.
+    hazards = set(filter(None, map(_hazard, descriptions)))
+    common = hazards.pop() if len(hazards) == 1 and "layer" not in columns else ""
+    clues = [each if _hazard(each) else common for each in descriptions], columns.text("layer").to_pylist()
     read = [
         _kind_and_value(source, *each) for each in zip(labels, columns.numbers("dn"), *clues, strict=True)
     ]

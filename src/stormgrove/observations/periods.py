@@ -12,7 +12,7 @@ MINUTE, HOUR, DAY = (np.timedelta64(1, unit) for unit in ("m", "h", "D"))
 
 def runs_of(times: np.ndarray, longest_gap: np.timedelta64 | None = None) -> list[Span]:
     """From the first time to the last, broken wherever nothing was heard for longer than `longest_gap`."""
-    times = np.sort(times[~np.isnat(times)])
+    times = np.sort(times[~np.isnat(times)].view(np.int64)).view(times.dtype)  # integers sort faster
     if not len(times):
         return []
     breaks = np.flatnonzero(np.diff(times) > longest_gap) if longest_gap else np.array([], int)

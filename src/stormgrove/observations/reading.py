@@ -74,6 +74,7 @@ def _read_file(source: Source) -> Reports:
     if period := source.options.period:
         start, end = (pd.to_datetime(each, utc=True).to_datetime64() for each in period)
         reports.periods = {kind: [(start, end)] for kind in reports.periods}
+    reports.check_damage()
     return reports
 
 

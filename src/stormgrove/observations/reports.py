@@ -8,12 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..errors import InputError
+from ..tables.numbers import as_names
 from ..tables.roles import wrapped_longitude
 from .kinds import KINDS
 from .periods import HOUR, Span, runs_of
 from .source import Source
 
 LONGEST_SILENCE = 24 * HOUR
+_DAMAGE = ("no valid", "wrong number", "unreadable", "malformed", "record cut", "unknown time zone")
 
 
 def placed(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
@@ -33,6 +36,7 @@ class Reports:
         self.source = source
         self.good = np.ones(count, bool)
         self.shared: dict[str, Any] = {}
+        self._site_codes = np.zeros(count, np.int32)
         self.parts: list[pa.Table] = []
         self.periods: dict[str, list[Span]] = {}
         self.units: dict[str, str] = {}
@@ -56,7 +60,10 @@ class Reports:
         **shared: Any,
     ) -> None:
         """Set what all values of a row share, and reject rows with no time or position."""
+        shared |= {name: as_names(shared[name]) for name in ("site", "sensor") if name in shared}
         site, stations = shared.get("site"), self.source.stations
+        if site is not None:
+            self._site_codes = site.dictionary_encode(null_encoding="encode").indices.to_numpy()
         known = placed(latitude, longitude)
         fallback = np.tile(np.array(self.source.options.position or (np.nan, np.nan)), (len(time), 1))
         if stations is not None and site is not None and not known.all():
@@ -92,27 +99,48 @@ class Reports:
         rows = self.good & (~np.isnan(value) if rows is None else rows)
         self.source.rejected[f"{kind} failed its quality check"] += int(np.count_nonzero(rows & failed))
         rows &= ~np.asarray(failed)
-        columns = self.shared | extra
-        times = columns["time"][rows]
-        if not (times[1:] > times[:-1]).all():
-            identity = {name: columns[name][rows] for name in ("time", "latitude", "longitude")}
-            for name in ("site", "sensor"):
-                if isinstance(columns.get(name), pa.Array):
-                    identity[name] = (
-                        columns[name].dictionary_encode(null_encoding="encode").indices.to_numpy()[rows]
-                    )
-            repeated = pd.DataFrame(identity | {"value": value[rows]}).duplicated().to_numpy()
-            self.source.rejected[f"repeated {kind}"] += int(repeated.sum())
-            rows[np.flatnonzero(rows)[repeated]] = False
+        if not rows.any():
+            return
+        repeats = self._repeats(np.flatnonzero(rows), self.shared | extra, value)
+        self.source.rejected[f"repeated {kind}"] += len(repeats)
+        rows[repeats] = False
         self.keep(kind, value, rows, **extra)
-        self.cover([kind], runs_of(times, LONGEST_SILENCE))
+        self.cover([kind], runs_of((self.shared | extra)["time"][rows], LONGEST_SILENCE))
+
+    def _repeats(self, rows: np.ndarray, columns: dict[str, Any], value: np.ndarray) -> np.ndarray:
+        # Whole rows are compared only where a site has two at one time, which is rare.
+        moment = columns["time"][rows].view(np.int64) + self._site_codes[rows]
+        ordered = np.sort(moment)
+        rows = rows[np.isin(moment, ordered[1:][ordered[1:] == ordered[:-1]])]
+        if not len(rows):
+            return rows
+        identity = {name: columns[name][rows] for name in ("time", "latitude", "longitude")}
+        for name in ("site", "sensor"):
+            if isinstance(columns.get(name), pa.Array):
+                identity[name] = columns[name].take(rows).to_pandas()
+        return rows[pd.DataFrame(identity | {"value": value[rows]}).duplicated()]
 
     def keep_wind(self, speed: np.ndarray, gusting: np.ndarray | None, failed: Any = False) -> None:
         """Add mean winds. Where `gusting` is false, the wind was measured and there was no gust."""
         flag = pa.nulls(len(speed), pa.bool_()) if gusting is None else gusting
         self.keep_readings("wind_speed", speed, failed=failed, gusting=flag)
         if gusting is not None:
-            self.cover(["gust"], self.periods["wind_speed"])
+            self.cover(["gust"], self.periods.get("wind_speed", []))
+
+    def check_damage(self) -> None:
+        """A file that is mostly unreadable must not pass for a quiet day."""
+        damage = {why: count for why, count in self.source.rejected.items() if why.startswith(_DAMAGE)}
+        kept = sum(map(len, self.parts))
+        if sum(damage.values()) > kept:
+            self.periods = {}
+        if "report_type" in self.shared:  # a station with no position is sound, and `stations` can place it
+            damage.pop("no valid position", None)
+        if not kept and sum(damage.values()) > 5:
+            reason = max(damage, key=damage.__getitem__)
+            raise InputError(
+                f"No row of {self.source.path} can be used ({reason}: {damage[reason]:,} rows). "
+                "Use the file as it was published, not a copy saved by a spreadsheet."
+            )
 
     def cover(self, kinds: Iterable[str], spans: list[Span]) -> None:
         for kind in kinds:

@@ -54,7 +54,11 @@ class Columns:
 
     def parsed(self, *names: str | None) -> tuple[np.ndarray, np.ndarray]:
         """Numbers, and a mask of the cells that hold something else."""
-        text = self.text(*names)
+        name = self.first(*names)
+        column = self.table[self.written[name]] if name else pa.nulls(len(self), pa.float64())
+        if column.type == pa.float64():
+            return column.to_numpy(zero_copy_only=False), np.zeros(len(self), bool)
+        text = self.text(name)
         values, unread = parse_numbers(text)
         return parse_numbers(text, self._mark) if unread.any() else (values, unread)
 
@@ -83,6 +87,8 @@ class Source:
         start = read_bytes(self.path, HEAD_BYTES)
         if len(start) < HEAD_BYTES or start.startswith((b"\xff\xfe", b"\xfe\xff")):
             return self.data[:HEAD_BYTES]
+        if b"\0" in start[:4096]:
+            return b""
         return start[: start.rfind(b"\n") + 1 or None].decode("utf-8-sig", errors="replace").encode()
 
     @cached_property
@@ -107,13 +113,24 @@ class Source:
             return set()
         return set(map(folded, names))
 
-    def columns(self, keep: Callable[[str], object] = bool) -> Columns:
-        """The columns whose folded names `keep` accepts, at least. Ragged rows are counted as rejected."""
+    def columns(
+        self, keep: Callable[[str], object] = bool, numeric: Callable[[str], object] = ().__contains__
+    ) -> Columns:
+        """The columns whose folded names `keep` accepts, at least. Ragged rows are counted as rejected.
+
+        Naming the `numeric` ones makes it quicker.
+        """
         if self.storage != "text":
             return Columns(
                 self._workbook if self.storage == "workbook" else read_arrow(self.path, self.storage)
             )
         ragged: list[str] = []
-        table = read_delimited(self.data, self.path, keep=lambda name: keep(folded(name)), ragged=ragged)
+        table = read_delimited(
+            self.data,
+            self.path,
+            keep=lambda name: keep(folded(name)),
+            fractions=lambda name: numeric(folded(name)),
+            ragged=ragged,
+        )
         self.rejected["wrong number of cells"] += len(ragged)
         return Columns(table)

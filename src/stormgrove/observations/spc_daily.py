@@ -3,29 +3,78 @@
 import csv
 import re
 from datetime import date
+from math import inf, nan
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ..errors import InputError
-from ..tables.numbers import parse_numbers
+from ..tables.numbers import MISSING_NUMBERS
 from .kinds import INCH, MILE_PER_HOUR
-from .patterns import clock, looked_up
-from .periods import DAY, HOUR
+from .periods import DAY, HOUR, MINUTE
 from .reports import Reports
 from .source import Source, UnstatedError
 
-_HEADER = re.compile(r'(?i)[ "]*time[ "]*([,;|\t])[ "]*(e?f[-_ ]?scale|speed|size)\b.*county.*lat')
+_HEADER_CELLS = {
+    role: re.compile(pattern, re.IGNORECASE)
+    for role, pattern in {
+        "time": "time",
+        "size": r"(e?f[-_ ]?scale|speed|size) ?(\(.*)?",
+        "latitude": "lat",
+        "longitude": "lon",
+        "county": "county",
+        "state": "state",
+    }.items()
+}
 _TITLE = re.compile(r'(?i)[ "]*raw .* for (\d{6})\b')
 _NAME = re.compile(r"(?<!\d)(\d{6})_rpts|(?<!\d)((?:19|20)\d\d-?[01]\d-?[0-3]\d)(?!\d)", re.IGNORECASE)
 _KINDS = {"speed": "wind_report", "size": "hail"}
-_MAGNITUDE = re.compile(r"(?i)(?:ef|f|e|m|u)?-?(?=\d)")
+_MAGNITUDE = re.compile(r"(?:ef|f|e|m|u)?-?(\d{1,4}(?:[.,]\d+)?)", re.ASCII | re.IGNORECASE)
+_UNKNOWN = {*MISSING_NUMBERS, "efu", "-9"}
+_NUMBER = re.compile(r"[-+−]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
+_CLOCK = re.compile(r"(\d{1,4})(?:\.0+)?|(\d\d?):(\d\d)(?::00)?")
 _STATE, _DEGREES = re.compile(r"[A-Za-z]{2}"), re.compile(r"-?\d+[.,]\d+")
 _LONGEST_LINE = 20_000
 
 
+class Section(NamedTuple):
+    kind: str
+    separator: str
+    places: dict[str, int]
+    width: int
+
+
+def _split(line: str, separator: str) -> list[str]:
+    cells = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
+    )
+    return [cell.strip() for cell in cells]
+
+
+def _section(line: str) -> Section | None:
+    """The section that a header line starts."""
+    if line[:1].isdigit() or "county" not in line[:200].lower():
+        return None
+    separator = max(",;|\t", key=line.count)
+    cells = _split(line[:200], separator)
+    places = {
+        role: at
+        for at, cell in enumerate(cells)
+        for role, name in _HEADER_CELLS.items()
+        if name.fullmatch(cell)
+    }
+    if len(places) < len(_HEADER_CELLS) or any("date" in cell.lower() for cell in cells):
+        return None
+    kind = next(
+        (kind for word, kind in _KINDS.items() if cells[places["size"]].lower().startswith(word)), "tornado"
+    )
+    return Section(kind, separator, places, len(cells))
+
+
 def is_spc_daily(source: Source) -> bool:
-    return any(_HEADER.match(line[:200]) for line in source.head[:2000].decode(errors="replace").splitlines())
+    return any(map(_section, source.head[:2000].decode(errors="replace").splitlines()))
 
 
 def _day(digits: str) -> date | None:
@@ -50,55 +99,72 @@ def _convective_day(source: Source, titled: date | None) -> date:
     )
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    """Time, magnitude, latitude and longitude. SPC quotes nothing, so any text may hold separators."""
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    for state in range(4, min(8, len(cells) - 2)):
-        if _STATE.fullmatch(cells[state]) and _DEGREES.fullmatch(cells[state + 1]):
+def _row(line: str, section: Section) -> list[str]:
+    """Time, magnitude, latitude and longitude; nothing if the line is cut short."""
+    cells, places = _split(line, section.separator), section.places
+    # SPC quotes nothing, so a separator in a place name pushes the later cells along.
+    for shift in range(len(cells) - section.width + 1):
+        if _STATE.fullmatch(cells[places["state"] + shift]) and _DEGREES.fullmatch(
+            cells[places["latitude"] + shift]
+        ):
             break
     else:
-        state = 4
-    # Without the comment's separator, the longitude may have lost its last digits.
-    return [*cells[:2], *cells[state + 1 : state + 3]] if len(cells) > state + 3 else []
+        shift = 0
+    wanted = places["time"], places["size"], places["latitude"] + shift, places["longitude"] + shift
+    # A line that ends at its longitude, with cells still to come, may have lost digits.
+    return [cells[at] for at in wanted] if len(cells) >= min(section.width, max(wanted) + 2) else []
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ".").replace("−", "-")) if _NUMBER.fullmatch(text) else nan
+
+
+def _minutes(text: str) -> float:
+    """After midnight of the convective day, which runs from 12 UTC to 12 UTC of the next date."""
+    found = _CLOCK.fullmatch(text)
+    hour, minute = divmod(int("".join(found.groups(""))), 100) if found else (nan, nan)
+    return (hour + 24 * (hour < 12)) * 60 + minute if hour < 24 and minute < 60 else nan
+
+
+def _magnitude(text: str, kind: str) -> float:
+    """In our units; NaN if it is unknown, and infinite if it is unreadable."""
+    if text.lower() in _UNKNOWN:
+        return nan
+    found = _MAGNITUDE.fullmatch(text)
+    size = _number(found[1]) if found else inf
+    if kind == "tornado":
+        return size
+    # Hail is in hundredths of an inch, unless a user has already divided it.
+    scale = MILE_PER_HOUR if kind == "wind_report" else INCH if size < 10 else INCH / 100
+    return round(size * scale, 9) or nan
 
 
 def read_spc_daily(source: Source) -> Reports:
-    rows, kinds, days, sections = [], [], [], []
-    titled, separator = None, ","
-    for line in re.split(r"[\r\n]+", source.data.decode()):
+    """A day holds a few hundred rows at most, which are quicker to read one by one than as columns."""
+    rows, kinds, sections = [], [], []
+    titled = section = None
+    for line in source.data.decode().replace("\r", "\n").split("\n"):
         line = line[:_LONGEST_LINE]
         if title := _TITLE.match(line[:200]):
             titled = _day(title[1])
-        elif header := _HEADER.match(line[:200]):
-            separator = header[1]
-            sections.append((_KINDS.get(header[2].lower(), "tornado"), _convective_day(source, titled)))
-        elif sections and line.strip(f'{separator} "\x1a') and not line.startswith("#"):
-            if cells := _cells(line, separator):
-                rows.append(cells)
-                kinds.append(sections[-1][0])
-                days.append(sections[-1][1])
+        elif started := _section(line):
+            section, midnight = started, np.datetime64(_convective_day(source, titled), "m")
+            sections.append((section.kind, midnight + 12 * HOUR))
+            start = int(midnight.astype(int))
+        elif section and line.strip(f'{section.separator} "\x1a') and not line.startswith("#"):
+            if cells := _row(line, section):
+                clock, size, north, east = cells
+                rows.append(
+                    (start + _minutes(clock), _magnitude(size, section.kind), _number(north), _number(east))
+                )
+                kinds.append(section.kind)
             else:
                 source.rejected["wrong number of cells"] += 1
-    times, sizes, norths, easts = zip(*rows, strict=True) if rows else [()] * 4
-    hour, minute = clock(pa.array(times, pa.string()))
-    known = (hour < 24) & (minute < 60)
-    # The day runs from 12 UTC to 12 UTC, so earlier hours belong to the next date.
-    minutes = np.where(known, (hour + 24 * (hour < 12)) * 60 + minute, 0).astype("timedelta64[m]")
-    time = np.where(known, np.array(days, "datetime64[D]") + minutes, np.datetime64("NaT", "m"))
-    bare = [
-        "" if size.upper() == "EFU" else _MAGNITUDE.sub("", size, 1) if size[:1].isalpha() else size
-        for size in sizes
-    ]
-    size, unread = parse_numbers(pa.array(bare, pa.string()))
-    kind = np.array(kinds, str)
-    scale = looked_up(pa.array(kinds, pa.string()), {"HAIL": INCH / 100, "WIND_REPORT": MILE_PER_HOUR}, 1.0)
-    scale[(kind == "hail") & (size < 10)] = INCH  # already turned from hundredths into inches
-
+    minutes, value, latitude, longitude = np.array(rows, float).reshape(-1, 4).T
     reports = Reports(source, len(rows))
-    reports.place(time, *(parse_numbers(pa.array(each, pa.string()), ",")[0] for each in (norths, easts)))
-    reports.reject("unreadable magnitude", unread)
-    reports.keep(kind, np.where((size == 0) & (kind != "tornado"), np.nan, np.round(size * scale, 9)))
-    for name, day in sections:
-        start = np.datetime64(day) + 12 * HOUR
-        reports.cover([name], [(start, start + DAY)])
+    reports.place(np.datetime64("1970") + minutes * MINUTE, latitude, longitude)
+    reports.reject("unreadable magnitude", np.isinf(value))
+    reports.keep(np.array(kinds, str), value)
+    for kind, noon in sections:
+        reports.cover([kind], [(noon, noon + DAY)])
     return reports

@@ -99,9 +99,10 @@ def read_spc_database(source: Source) -> Reports:
     if first := _DATABASE_ROW.match(source.head):  # files for the early years have no header
         others = range(first[0].count(b",") - _DATABASE_HEADER.count(b","))
         source.data = _DATABASE_HEADER + b"".join(b",f%d" % each for each in others) + b"\n" + source.data
-    columns = source.columns(_DATABASE_COLUMNS.__contains__)
+    columns = source.columns(_DATABASE_COLUMNS.__contains__, numeric=bool)
     kind = _database_kind(source, columns)
-    local = times_from_parts(*map(columns.numbers, ("yr", "mo", "dy")), *clock(columns.text("time")))
+    year, month, day = map(columns.numbers, ("yr", "mo", "dy"))
+    local = times_from_parts(year, month, day, *clock(columns.text("time")))
     size, unread = columns.parsed("mag")
     reports = Reports(source, len(columns))
     if kind == "tornado" and "sg" in columns:

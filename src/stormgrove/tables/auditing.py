@@ -87,7 +87,7 @@ def _repeated_rows(samples: Samples, observed: np.ndarray, indexes: set[str]) ->
     rows = np.flatnonzero(
         pd.util.hash_pandas_object(pd.concat([keys, few], axis=1), index=False).duplicated(keep=False)
     )
-    whole = pd.DataFrame(samples.values[np.ix_(rows, places)]).assign(observed=observed[rows])
+    whole = pd.DataFrame(samples.values[rows][:, places]).assign(observed=observed[rows])
     whole = pd.concat([keys.iloc[rows].reset_index(drop=True), whole], axis=1)
     repeats = (
         rows[pd.util.hash_pandas_object(whole, index=False).duplicated().to_numpy()] if len(rows) else rows

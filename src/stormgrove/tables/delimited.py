@@ -16,14 +16,16 @@ from pyarrow import csv as arrow_csv
 
 from ..errors import InputError
 from .names import listed
-from .numbers import MISSING_NUMBERS, as_text
+from .numbers import COMMON_BLANKS, MISSING_NUMBERS, as_text
 
 MOST_COLUMNS = 20_000
 LONGEST_ROW = 2**20
 HEAD_ROWS = 120
+_SNIFFED_CHARACTERS = 4000
 _SEPARATORS = "\t;|,"
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*(?:[eE][-+]?\d+)?")  # dates too
-_FRACTION = re.compile(r"-?(?:0|[1-9]\d*)\.(?:\d\d?|\d{4,})")
+# Numbers that are surely fractions: 1.234 could be a thousand and more.
+_FRACTION = re.compile(r"-?(?:0|[1-9]\d*)([.,])(?:\d\d?|\d{4,})|-?0([.,])\d+")
 Rows = Sequence[Sequence[str]]
 
 
@@ -52,7 +54,8 @@ def find_header(rows: Rows, name: str | Path) -> int:
     filled = {place: [cell.strip() for cell in row] for place, row in enumerate(rows) if _used_width(row)}
     if not filled:
         raise InputError(f"{name} is empty. It needs a row of column names, and rows below it.")
-    last = list(filled.values())[len(filled) // 2 :][-9:]
+    plain = [row for row in filled.values() if not _is_comment(row)] or list(filled.values())
+    last = plain[(len(plain) + 1) // 3 :][-9:]
     counts = Counter(place for row in last for place, cell in enumerate(row) if _NUMBER.fullmatch(cell))
     numeric = [place for place, count in counts.items() if count > len(last) / 2]
     width = Counter(map(_used_width, last)).most_common(1)[0][0]
@@ -101,27 +104,27 @@ def _head(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]
 
 
 def _separator(lines: list[str]) -> str:
-    """The separator that cuts the most rows into the same number of cells."""
+    written = [line for line in lines if line.strip() and not line.startswith("#")][:HEAD_ROWS]
+    enough = np.searchsorted(np.cumsum([len(line) for line in written]), _SNIFFED_CHARACTERS)
+    sample = "".join(written[: max(3, int(enough))])[: 8 * _SNIFFED_CHARACTERS]
+    present = [each for each in _SEPARATORS if each in sample]
+    if len(present) > 1:
+        from clevercsv import Detector
 
-    def agreement(separator: str) -> tuple[int, bool]:
-        rows = [row for row in _head(lines, separator)[0] if len(row) > 1 and not _is_comment(row)]
-        width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
-        return count, width > 2
-
-    best = max(_SEPARATORS, key=agreement)
-    written = sum(bool(line.strip()) and not line.startswith("#") for line in lines[:HEAD_ROWS])
-    return " " if agreement(best)[0] < 2 and agreement(" ")[0] > max(1, 0.7 * written) else best
+        dialect = Detector().detect(sample, delimiters=present)
+        return (dialect and dialect.delimiter) or max(present, key=sample.count)
+    return present[0] if present else " " if all(" " in line.strip() for line in written) else ","
 
 
 def find_layout(data: bytes, name: str | Path) -> Layout:
     lines = list(
         islice(io.StringIO(data[: 2 * LONGEST_ROW].decode(errors="ignore"), newline=""), 4 * HEAD_ROWS)
     )
-    if len(data) > 2 * LONGEST_ROW and len(lines) > 1:
-        lines.pop()
     try:
         if max(map(len, lines), default=0) > LONGEST_ROW:
             raise csv.Error(f"a line is longer than the limit of {LONGEST_ROW:,} characters")
+        if len(data) > 2 * LONGEST_ROW:
+            lines.pop()  # it may be cut
         separator = _separator(lines)
         rows, ends = _head([line.strip() for line in lines] if separator == " " else lines, separator)
     except csv.Error as error:
@@ -157,31 +160,40 @@ def without_filler(table: pa.Table, header: Sequence[str]) -> pa.Table:
     )
 
 
+def _fraction_columns(layout: Layout) -> tuple[str, list[str]]:
+    """The decimal mark that the first rows use most, and the columns that use it."""
+    found: dict[str, set[str]] = {".": set(), ",": set()}
+    for row in layout.rows[: max(10, 1000 // len(layout.names))]:
+        for name, cell in zip(layout.names, row, strict=False):
+            if fraction := _FRACTION.fullmatch(cell):
+                found[fraction[1] or fraction[2]].add(name)
+    mark = max(found, key=lambda each: len(found[each]))
+    return mark, list(found[mark])
+
+
 def read_delimited(
     data: bytes,
     name: str | Path,
     *,
     keep: Callable[[str], object] | None = None,
     ragged: list[str] | None = None,
-    fractions: bool = False,
+    fractions: Callable[[str], object] = bool,
 ) -> pa.Table:
     """Columns of text from UTF-8 bytes, all or those whose name `keep` accepts.
 
-    A row with too few or too many cells is an error, or is added to `ragged` if that is given. With
-    `fractions`, columns of plain decimal numbers may come as float64, which is quicker.
+    A row with too few or too many cells is an error, or is added to `ragged` if that is given. Columns
+    of plain decimal numbers may come as float64, which is quicker, if `fractions` accepts their name.
     """
     layout = find_layout(data, name)
     body, separator = memoryview(data)[layout.start :], layout.separator
     if separator == " ":
-        body = memoryview(re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", body))
+        body = memoryview(re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", bytes(body)))
     elif f'{separator} "'.encode() in data[: layout.start + 4096]:
-        body = memoryview(re.sub(rb'("[^"]*")| +(?=")', rb"\1", body))
+        body = memoryview(re.sub(rb'("[^"]*")| +(?=")', rb"\1", bytes(body)))
     kept = [place for place, column in enumerate(layout.names) if keep is None or keep(column)]
     types = {layout.names[place]: pa.string() for place in kept}
-    sample = [row for row in layout.rows[:10] if len(row) == len(layout.names)] if fractions else []
-    quick = {
-        layout.names[at]: pa.float64() for at in kept if any(_FRACTION.fullmatch(row[at]) for row in sample)
-    }
+    mark, fractional = _fraction_columns(layout)
+    quick = {column: pa.float64() for column in fractional if column in types and fractions(column)}
     uneven: list[str] = []
 
     def note_uneven(row: arrow_csv.InvalidRow) -> str:
@@ -197,7 +209,9 @@ def read_delimited(
             arrow_csv.ParseOptions(
                 delimiter=separator, newlines_in_values=b'"' in data, invalid_row_handler=note_uneven
             ),
-            arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
+            arrow_csv.ConvertOptions(
+                null_values=COMMON_BLANKS, decimal_point=mark, column_types=types, include_columns=list(types)
+            ),
         )
 
     for attempt in [types | quick, types] if quick else [types]:
@@ -209,7 +223,8 @@ def read_delimited(
             _check_quotes(table, data, name)
             if ragged is not None:
                 ragged.extend(uneven)
-            return without_filler(table, [layout.header[place] for place in kept])
+            table = without_filler(table, [layout.header[place] for place in kept])
+            return table.replace_schema_metadata({"decimal_mark": mark} if fractional else None)
     if uneven:
         raise _uneven_row(data, uneven, layout, name)
     raise InputError(f"{name} cannot be read as a table ({problem[:200]}). Check its quotation marks.")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..tasks import map_threads
 from .names import find_columns, folded
-from .numbers import as_numbers, as_text, matches, parse_answers, parse_numbers, without_missing
+from .numbers import as_numbers, as_text, is_ambiguous, matches, parse_answers, parse_numbers, without_missing
 from .sample_table import Feature
 from .times import parse_times
 
@@ -38,7 +38,7 @@ def categories_of(column: pd.Series) -> tuple[str, ...] | None:
             return None
         # Measurements with their unit typed in, or with doubtful commas, must not pass as names.
         if (
-            len(distinct) > _FEW_VALUES
+            (len(distinct) > _FEW_VALUES or is_ambiguous(distinct))
             and matches(distinct, _QUANTITY).mean() > 0.8
             and matches(text, r"[.,% ]").any()
         ):

@@ -20,7 +20,7 @@ LARGEST_UNPACKING = 500
 """Times its own size that a file may grow to, past `ALWAYS_UNPACKED` bytes. Real tables stay under 100."""
 ALWAYS_UNPACKED = 64 * 2**20
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_PIECE = 2**24
+_PIECE = 2**18
 _PACKINGS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
@@ -29,15 +29,24 @@ _PACKINGS: dict[bytes, Any] = {
 }
 
 
-def unpacked_limit(path: Path) -> int:
+def _unpacked_limit(path: Path) -> int:
     return min(LARGEST_FILE, max(ALWAYS_UNPACKED, LARGEST_UNPACKING * path.stat().st_size))
 
 
-def too_large(path: Path) -> InputError:
+def _too_large(path: Path) -> InputError:
     return InputError(
-        f"{path} holds more than {unpacked_limit(path) / 2**20:,.0f} MiB, the limit for a file of its size. "
+        f"{path} holds more than {_unpacked_limit(path) / 2**20:,.0f} MiB, the limit for a file of its size. "
         "Split it, or save it as Parquet."
     )
+
+
+def open_zip(path: Path) -> zipfile.ZipFile:
+    """An archive whose parts are all wanted, if together they are within the limit."""
+    archive = zipfile.ZipFile(path)
+    if sum(part.file_size for part in archive.infolist()) > _unpacked_limit(path):
+        archive.close()
+        raise _too_large(path)
+    return archive
 
 
 @contextmanager
@@ -68,12 +77,12 @@ def read_bytes(path: str | Path, most: int | None = None) -> bytes:
         with _opened(path) as file:
             if most is not None:
                 return file.read(most)
-            size, room, pieces = path.stat().st_size, unpacked_limit(path), []
+            size, room, pieces = path.stat().st_size, _unpacked_limit(path), []
             while size <= LARGEST_FILE and room >= 0 and (piece := file.read(max(_PIECE, size))):
                 pieces.append(piece)
                 room -= len(piece)
             if size > LARGEST_FILE or room < 0:
-                raise too_large(path)
+                raise _too_large(path)
             return b"".join(pieces)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the name and the folder.") from None
@@ -95,5 +104,5 @@ def as_utf8(data: bytes, name: str | Path) -> bytes:
     texts = {encoding: each for each in match for encoding in each.could_be_from_charset}
     text = str(texts.get("utf_8") or texts.get("utf_16") or texts.get("cp1252") or "\0")
     if "\0" in text[:4096]:
-        raise InputError(f"{name} is not text, or not in a known encoding. Save it as CSV in UTF-8.")
+        raise InputError(f"{name} holds NUL bytes, or others that are not text. Save it as CSV in UTF-8.")
     return text.removeprefix("\ufeff").encode()

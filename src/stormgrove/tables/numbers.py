@@ -1,5 +1,6 @@
 """Numbers, yes or no, and missing values, as people write them."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +17,8 @@ MISSING = (
 )
 # Among numbers only: in a text column these may be real values.
 MISSING_NUMBERS = (*MISSING, "m", "mm", "unk", "unknown", "nd", "n/d", "no data", "tbd")
+COMMON_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "M", "UNK", "-"]
+_COMMON_BLANKS = pa.array(COMMON_BLANKS)
 _ANSWERS = {
     **dict.fromkeys(("yes", "y", "true", "t", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0),
     **dict.fromkeys(("no", "n", "false", "f", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0),
@@ -39,6 +42,13 @@ def as_text(column: Any) -> pa.Array:
         column = pa.array(column, from_pandas=True)
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def as_names(column: Any) -> pa.Array:
+    """Names of sites or storms: null where blank, and with accents encoded in one way."""
+    encoded = as_text(column).fill_null("").dictionary_encode()
+    names = [unicodedata.normalize("NFC", name) or None for name in encoded.dictionary.to_pylist()]
+    return pa.array(names, pa.string()).take(encoded.indices)
 
 
 def without_missing(text: pa.Array, spellings: Iterable[str] = MISSING) -> pa.Array:
@@ -72,7 +82,9 @@ def parse_numbers(text: pa.Array, mark: str | None = None) -> tuple[np.ndarray, 
     """
     if mark != ",":
         try:
-            return text.cast(pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
+            plain = pc.if_else(pc.is_in(text, _COMMON_BLANKS), _NONE, text)
+            plain[:50].cast(pa.float64())  # a failing cast goes through every row first
+            return plain.cast(pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
         except pa.ArrowInvalid:
             pass
     encoded = text.fill_null("").dictionary_encode()
@@ -114,7 +126,9 @@ def as_numbers(column: Any, name: str | None = None) -> np.ndarray:
         if unread.any():
             answers, unanswered = parse_answers(text)
             # Among ones and zeros, a T is more likely a trace of rain than "true".
-            if not unanswered.any() and (np.isnan(values).all() or not matches(text, "^[Tt]$").any()):
+            if not np.isnan(values).all() and matches(text, "^[Tt]$").any():
+                unanswered = unread
+            if not unanswered.any():
                 return answers
             if matches(text, _EITHER)[unread].all():
                 problem = "whose comma may mark decimals or thousands. Save it with a decimal point."

@@ -1,6 +1,8 @@
 """A user's table, from any usual file, as a DataFrame."""
 
+import re
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..tasks import map_threads
 from .delimited import HEAD_ROWS, column_names, find_header, read_delimited, without_filler
-from .files import as_utf8, read_bytes, too_large, unpacked_limit
+from .files import as_utf8, open_zip, read_bytes
 from .numbers import (
     MISSING_NUMBERS,
     as_text,
@@ -24,6 +26,7 @@ from .numbers import (
 )
 from .writing import FORMULA_START
 
+MOST_SHEET_CELLS = 20_000_000
 _FORMATS = {
     b"PAR1": "parquet",
     b"ARROW1": "feather",
@@ -45,23 +48,37 @@ def _cell_text(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else str(cell)
 
 
+def _check_workbook_size(path: Path) -> None:
+    """A sheet is read as a full rectangle, so one stray cell in a far corner would fill the memory."""
+    with open_zip(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+            if corner:
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+                if width * int(corner[2]) > MOST_SHEET_CELLS:
+                    raise InputError(
+                        f"{path} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, past the "
+                        f"limit of {MOST_SHEET_CELLS:,} cells. Delete unused cells, or save it as CSV."
+                    )
+
+
 def read_workbook(path: Path) -> pa.Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > unpacked_limit(path):
-                raise too_large(path)
     rows: list[list[Any]] = []
     try:
+        if zipfile.is_zipfile(path):
+            _check_workbook_size(path)
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
-            for sheet in map(workbook.get_sheet_by_name, workbook.sheet_names):
+            for title in workbook.sheet_names:
+                sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
                 rows = rows or sheet.to_python()
                 if sheet.height > 1 and sheet.width > 1:  # the first sheet that is more than a cover note
                     rows = sheet.to_python()
                     break
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from error
     cells = [[_cell_text(cell) for cell in row] for row in rows]
     place = find_header(cells[:HEAD_ROWS], path)
@@ -81,14 +98,26 @@ def read_arrow(path: Path, kind: str) -> pa.Table:
 
 def file_decimal_mark(table: pa.Table) -> str | None:
     """The decimal mark that a table's first rows show, for columns that do not show their own."""
-    if any(pa.types.is_floating(each) for each in table.schema.types):
-        return "."
-    heads = [chunk for column in table.slice(0, 200).columns for chunk in column.cast(pa.string()).chunks]
+    if mark := (table.schema.metadata or {}).get(b"decimal_mark"):
+        return mark.decode()
+    heads = [
+        chunk
+        for column in table.slice(0, 200).columns
+        if column.type == pa.string()
+        for chunk in column.chunks
+    ]
     marks = decimal_marks(as_text(pa.chunked_array(heads, pa.string())))
     return marks.pop() if len(marks) == 1 else None
 
 
-def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path) -> Any:
+def _unguarded(text: pa.Array) -> pa.Array:
+    """Without the apostrophe that `write_table` puts before text that looks like a formula."""
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'('*{FORMULA_START})", r"\1")
+
+
+def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path, guarded: bool) -> Any:
     if not pa.types.is_string(column.type):
         return column.to_numpy()
     text = as_text(column)
@@ -106,7 +135,8 @@ def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path) -> 
                 return values
             whole = np.where(missing, 0, values).astype(np.int64)
             return pd.arrays.IntegerArray(whole, missing) if missing.any() else whole
-    text = pc.replace_substring_regex(text, f"^'('*{FORMULA_START})", r"\1")
+    if guarded:
+        text = _unguarded(text)
     return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text).to_pandas()
 
 
@@ -129,12 +159,21 @@ def read_table(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     path = Path(source)
     kind = table_format(path)
     if kind in ("parquet", "feather"):
-        return _tidied(read_arrow(path, kind).to_pandas(), path)
+        table = read_arrow(path, kind)
+        frame = table.to_pandas()
+        for field, column in zip(table.schema, table.columns, strict=True):
+            if (
+                field.type == pa.int64() and column.null_count and field.name in frame
+            ):  # floats would round ids
+                frame[field.name] = pd.Int64Dtype().__from_arrow__(column)
+        return _tidied(frame, path)
     if kind == "workbook":
         table = read_workbook(path)
     else:
-        table = read_delimited(as_utf8(read_bytes(path), path), path, fractions=True)
+        table = read_delimited(as_utf8(read_bytes(path), path), path)
     mark = file_decimal_mark(table)
-    columns = map_threads(lambda name: _typed(table[name], mark, name, path), table.column_names)
-    names = [name[1:] if name[:2] in ("'=", "'+", "'-", "'@") else name for name in table.column_names]
+    columns = map_threads(
+        lambda name: _typed(table[name], mark, name, path, kind == "text"), table.column_names
+    )
+    names = _unguarded(pa.array(table.column_names, pa.string())).to_pylist()
     return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)

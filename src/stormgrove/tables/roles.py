@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..errors import InputError
 from .encoding import DAYS, categories_of, feature_matrix
 from .names import LATITUDE_NAMES, LONGITUDE_NAMES, find_column, find_columns, listed, usual_column
-from .numbers import as_numbers, as_text, bad_value
+from .numbers import as_names, as_numbers, bad_value
 from .sample_table import KEYS, Feature, Samples
 from .times import date_columns, parse_times, times_from_parts
 
@@ -64,8 +62,7 @@ def _key(key: str, column: pd.Series) -> Any:
     if key == "time":
         return parse_times(column)
     if key in ("site", "group"):
-        text = as_text(column)
-        return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text).to_pandas()
+        return as_names(column).to_pandas()
     degrees = as_numbers(column)
     low, high = (-90, 90) if key == "latitude" else (-180, 360)
     if (outside := (degrees < low) | (degrees > high)).any():

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,11 @@ def _stored_name(feature: str, columns: list[str]) -> str:
     return f"{feature} (feature)" if feature in columns else feature
 
 
+def _feature(tags: dict[str, Any]) -> Feature:
+    tuples: dict[str, Any] = {tag: tuple(value) for tag, value in tags.items() if isinstance(value, list)}
+    return Feature(**tags | tuples)
+
+
 def save_samples(samples: Samples, path: str | Path) -> None:
     from pyarrow import parquet
 
@@ -39,7 +45,7 @@ def save_samples(samples: Samples, path: str | Path) -> None:
     }
     table = pa.table(
         [*others.columns, *map(pa.array, np.ascontiguousarray(samples.values.T))],
-        names=[*others.column_names, *(_stored_name(name, description["columns"]) for name in samples.names)],  # type: ignore[arg-type]
+        names=[*others.column_names, *(_stored_name(name, description["columns"]) for name in samples.names)],
         metadata={_TAG: json.dumps(description)},
     )
     with atomic_path(path) as partial:
@@ -61,12 +67,7 @@ def load_samples(path: str | Path) -> Samples:
         description = json.loads((table.schema.metadata or {})[_TAG])
         version, names = description["format"], description["columns"]
         if version <= FORMAT:
-            features = tuple(
-                Feature(
-                    **{tag: tuple(value) if isinstance(value, list) else value for tag, value in tags.items()}
-                )
-                for tags in description["features"]
-            )
+            features = tuple(map(_feature, description["features"]))
             stored = [_stored_name(feature.name, names) for feature in features]
             values = feature_matrix(table.select(stored).to_pandas(), [Feature(name) for name in stored])
             columns = table.select(names).to_pandas() if names else pd.DataFrame(index=range(len(table)))

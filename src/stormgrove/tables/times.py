@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError, suggestion
-from .numbers import as_text, bad_value, matches, without_missing
+from .numbers import MISSING_NUMBERS, as_text, bad_value, matches, without_missing
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
@@ -37,7 +37,7 @@ _DATES = (
 _PARTS = ("year", "month", "day", "hour", "minute", "second", "east", "east_minutes")
 _NAT = np.datetime64("NaT", "us")
 _TIME_WORDS = re.compile(
-    r"date|datum|time|valid|stamp|epoch|ymd|yyyy|(?<![a-z])(?:day|dtg|init|run)(?![a-z])"
+    r"(?<!up)date|datum|time|valid|stamp|epoch|ymd|yyyy|(?<![a-z])(?:day|dtg|init|run)(?![a-z])"
 )
 
 
@@ -140,7 +140,9 @@ def _read(text: pa.Array, name: str | None, day_first: bool | None) -> tuple[np.
         swap = parts["either_order"]
         parts["day"][swap], parts["month"][swap] = parts["month"][swap], parts["day"][swap]
     times = times_from_parts(*(parts[part] for part in _PARTS[:6]))
-    if np.isnat(times).sum() - text.null_count > len(text) / 2 and (counts := _from_counts(text)) is not None:
+    if (~np.isnat(times)).sum() < (len(text) - text.null_count) / 2 and (
+        counts := _from_counts(text)
+    ) is not None:
         return counts, matches(text, r"^\d{9}")
     east = np.nan_to_num(parts["east"] * 60 + np.copysign(parts["east_minutes"], parts["east"]))
     return times - east.astype("int64").astype("timedelta64[m]"), parts["zoned"]
@@ -160,7 +162,7 @@ def read_times(
         times, zoned = column.to_numpy("datetime64[us]"), np.zeros(len(column), bool)
     else:
         encoded = as_text(column).fill_null("").dictionary_encode()
-        distinct = _read(without_missing(encoded.dictionary), name or column.name, day_first)
+        distinct = _read(without_missing(encoded.dictionary, MISSING_NUMBERS), name or column.name, day_first)
         times, zoned = (each[encoded.indices.to_numpy()] for each in distinct)
     unzoned = ~zoned & ~np.isnat(times)
     if zone is not None:
@@ -175,7 +177,7 @@ def parse_times(
     """datetime64[us] in UTC, with NaT for what is missing. Times that state no zone are in `zone`, or UTC."""
     times, _ = read_times(column, name, zone=zone, day_first=day_first)
     if (unread := np.isnat(times)).any():
-        unread &= without_missing(as_text(column)).is_valid().to_numpy(zero_copy_only=False)
+        unread &= without_missing(as_text(column), MISSING_NUMBERS).is_valid().to_numpy(zero_copy_only=False)
     if unread.any():
         raise bad_value(column, name, unread, "which is not a date or time. Write it like 2024-01-31 18:00.")
     return times
