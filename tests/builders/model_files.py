@@ -24,7 +24,7 @@ def lambert_grid(first=(40, -118), shape=(3, 4)):
 
 
 def eccodes_message(values, sample="GRIB2", *, box=(42, 260, 40, 263), **keys):
-    """A message from ecCodes' own encoder. `values` are in stored order; `box` is the first and last point."""
+    """A message from ecCodes' own encoder. `values` are in stored order; `box` holds the end points."""
     eccodes = load_eccodes()
     handle = eccodes.codes_grib_new_from_samples(sample)
     settings = {"centre": keys.pop("centre", 7), "dataDate": 20240506, "dataTime": 1200}
@@ -38,14 +38,15 @@ def eccodes_message(values, sample="GRIB2", *, box=(42, 260, 40, 263), **keys):
         settings |= dict(zip(ends, box, strict=True))
     packing = keys.pop("packingType", None)
     values = np.ravel(values).astype(float) if np.ndim(values) else np.full(12, float(values))
-    if np.isnan(values).any():
-        settings |= {"missingValue": 1e20, "bitmapPresent": 1}
+    settings |= {"missingValue": 1e20, "bitmapPresent": int(np.isnan(values).any())}
     for key, value in (settings | keys).items():
         eccodes.codes_set(handle, key, value)
     eccodes.codes_set(handle, "bitsPerValue", keys.get("bitsPerValue", 16))
     eccodes.codes_set_values(handle, np.nan_to_num(values, nan=1e20))
     if packing:
         eccodes.codes_set(handle, "packingType", packing)
+        eccodes.codes_set(handle, "bitsPerValue", 16)
+        eccodes.codes_set_values(handle, np.nan_to_num(values, nan=1e20))
     message = eccodes.codes_get_message(handle)
     eccodes.codes_release(handle)
     return message

@@ -6,14 +6,18 @@ from stormgrove.fields import GribField, load_catalogue, scan, write_grib
 from stormgrove.fields.levels import level_name, parse_level
 from tests.builders.model_files import RUN, small_grid
 
-SEVERE = """max_reflectivity_1000m echo_top max_updraft max_downdraft max_updraft_helicity_2_5km
-max_updraft_helicity_0_3km storm_relative_helicity_0_1km storm_relative_helicity_0_3km temperature_2m dewpoint_2m
-dewpoint_925hPa height_500hPa u_wind_10m v_wind_925hPa most_unstable_cape most_unstable_cin surface_cape
-surface_cin u_storm_motion v_shear_0_6km max_wind_speed_10m max_u_wind_10m lifted_index condensation_level_height
-freezing_level_height terrain_height gust boundary_layer_height"""
-ROAD = """skin_temperature friction_velocity roughness_length downward_shortwave downward_longwave upward_longwave
+SEVERE = """
+max_reflectivity_1000m echo_top max_updraft max_downdraft max_updraft_helicity_2_5km
+max_updraft_helicity_0_3km storm_relative_helicity_0_1km storm_relative_helicity_0_3km temperature_2m
+dewpoint_2m dewpoint_925hPa height_500hPa u_wind_10m v_wind_925hPa most_unstable_cape most_unstable_cin
+surface_cape surface_cin u_storm_motion v_shear_0_6km max_wind_speed_10m max_u_wind_10m lifted_index
+condensation_level_height freezing_level_height terrain_height gust boundary_layer_height
+"""
+ROAD = """
+skin_temperature friction_velocity roughness_length downward_shortwave downward_longwave upward_longwave
 sensible_heat_flux latent_heat_flux ground_heat_flux low_cloud_cover middle_cloud_cover high_cloud_cover
-total_cloud_cover infrared_brightness_temperature vegetation_type"""
+total_cloud_cover infrared_brightness_temperature vegetation_type
+"""
 
 
 @pytest.mark.parametrize(

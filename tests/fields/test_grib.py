@@ -1,11 +1,13 @@
 """GRIB written by ecCodes, whose encoder shares no code with our reader."""
 
 import bz2
+import io
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from stormgrove.errors import InputError
 from stormgrove.fields import FieldIndex, GribField, inspect_fields, is_model_output, scan, write_grib
@@ -168,12 +170,25 @@ def test_longitudes_may_start_anywhere(saved, first, last):
 @pytest.mark.parametrize("holed", [False, True])
 @pytest.mark.parametrize(
     "packing",
-    ["simple", "complex", "complex_spatial_differencing", "jpeg", "png", "ccsds", "ieee", "second_order"],
+    ["simple", "complex", "complex_spatial_differencing", "jpeg", "ccsds", "ieee", "second_order"],
 )
 def test_every_packing(saved, packing, holed):
     values = np.where(holed & (FIELD == 283), np.nan, FIELD + 9715)  # 9999 is ecCodes' mark for missing.
     (record,) = scan(saved(eccodes_message(values[::-1], packingType=f"grid_{packing}")))
     np.testing.assert_allclose(record.read(), values, atol=0.01)
+
+
+def test_png_packing(saved):
+    # The ecCodes wheel cannot write PNG, so the 16-bit codes of a simple message go into an image here.
+    (simple,) = find_messages(saved(eccodes_message(FIELD[::-1])))
+    image = io.BytesIO()
+    Image.fromarray(np.frombuffer(simple.stored(simple.data)[5:], ">u2").astype("u2").reshape(3, 4)).save(
+        image, "png"
+    )
+    packing = simple.packing[:9] + (41).to_bytes(2) + simple.packing[11:]
+    data = (5 + image.tell()).to_bytes(4) + b"\7" + image.getvalue()
+    headers = simple.identification, simple.grid, simple.product, packing, b"\0\0\0\6\6\xff"
+    np.testing.assert_array_equal(scan(saved(grib2_message(0, *headers, data)))[0].read(), FIELD)
 
 
 @pytest.mark.parametrize("bits", [1, 7, 8, 12, 16, 24, 32])
@@ -201,7 +216,8 @@ def test_points_lie_where_eccodes_puts_them(saved, sample):
     eccodes = load_eccodes()
     handle = eccodes.codes_grib_new_from_samples(sample)
     if "polar" in sample:
-        eccodes.codes_set(handle, "jScansPositively", 1)  # ecCodes' own coordinates assume it.
+        for key, value in {"jScansPositively": 1, "DxInMetres": 50000, "DyInMetres": 50000}.items():
+            eccodes.codes_set(handle, key, value)
     latitude, longitude = (eccodes.codes_get_array(handle, key) for key in ("latitudes", "longitudes"))
     eccodes.codes_set(handle, "paramId", 130)
     eccodes.codes_set(handle, "bitsPerValue", 16)
@@ -284,3 +300,23 @@ def test_python_exits_cleanly_whichever_library_loads_first(saved, first):
         f"import {first}, sys, stormgrove.fields as f; f.scan(sys.argv[1]); import pyproj; pyproj.CRS(4326)"
     )
     assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == 0
+
+
+def test_mercator_in_grib1(saved):
+    keys = {
+        "dataRepresentationType": 1,
+        "LaDInDegrees": 0,
+        "DiInMetres": 111133,
+        "DjInMetres": 111133,
+        "Ni": 4,
+        "Nj": 3,
+    }
+    keys |= {"latitudeOfFirstGridPointInDegrees": 0, "longitudeOfFirstGridPointInDegrees": 179}
+    keys |= {
+        "latitudeOfLastGridPointInDegrees": 2,
+        "longitudeOfLastGridPointInDegrees": -178,
+        "scanningMode": 64,
+    }
+    (record,) = scan(saved(eccodes_message(FIELD, "GRIB1", box=None, **keys)))
+    # On GRIB1's sphere, 111,133 m is one degree of the equator.
+    assert record.grid.longitude[0] % 360 == pytest.approx([179, 180, 181, 182], abs=1e-3)

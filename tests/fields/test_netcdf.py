@@ -154,3 +154,23 @@ def test_a_saved_dataset_opens_as_the_same_fields(tmp_path):
     first = open_fields(tmp_path / "era5.nc")
     first.to_netcdf(tmp_path / "ours.nc")
     xr.testing.assert_equal(open_fields(tmp_path / "ours.nc"), first)
+
+
+def test_geopotential_on_an_unstated_level_is_not_terrain(tmp_path):
+    steady, changing = ("m**2 s**-2", 50000), ("m**2 s**-2", np.array([50000, 50100])[:, None, None])
+    for number, variables in enumerate(({"z": steady, "t": ("K", 250)}, {"z": changing})):
+        era5(variables, new=False).to_netcdf(tmp_path / str(number))
+        assert FieldIndex(tmp_path / str(number)).names == list(variables)
+
+
+def test_a_stray_constant_is_not_a_level(index_of):
+    assert "temperature_2m" in index_of(era5(AIR, new=False).assign(P0=((), 1e5, {"units": "Pa"}))).names
+
+
+def test_ncar_s_copy_of_era5(index_of):
+    dataset = era5({"CP": ("m", 0.001)}, new=False).expand_dims(forecast_hour=[1, 2], axis=1)
+    dataset = dataset.assign_coords(time=[hours(-6), hours(6)]).rename(time="forecast_initial_time")
+    dataset["CP"].attrs["short_name"] = "cp"
+    assert index_of(dataset).read("convective_precipitation", hours(8), window="2 h")[0, 0] == pytest.approx(
+        2
+    )

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 from stormgrove.errors import InputError
-from stormgrove.fields import FieldIndex, FieldWarning, load_catalogue, open_fields, scan
+from stormgrove.fields import FieldIndex, load_catalogue, open_fields, scan
 from stormgrove.fields.grib.messages import find_messages
 from stormgrove.fields.grib.products import look_up, read_product
 from stormgrove.grids import distance_km
@@ -173,8 +173,15 @@ def test_wrf_winds_and_lapse_rates(real_data, name, step, point, speeds, lapse_r
     assert found == pytest.approx(lapse_rates, abs=0.01)
 
 
-def test_the_falling_totals_of_the_idaho_file_give_no_negative_rain(real_data):
-    index = FieldIndex(real_data / "wrf/wrf_idaho_2015030206_73h_surface.nc")
-    with pytest.warns(FieldWarning, match="falls by"):
-        rain = [index.read("precipitation", time, window="1 h") for time in index.valid_times()[1:]]
-    assert np.nanmin(rain) == 0
+def test_totals_of_a_moving_nest_are_not_subtracted_across_its_moves(real_data):
+    index = FieldIndex(real_data / "wrf/wrfout_katrina_d02_moving_nest.nc")
+    assert len(index.grids) == 4
+    assert index.get("precipitation", index.valid_times()[1], window="3 h") is None
+
+
+def test_totals_of_unknown_start_count_from_the_first_time(real_data):
+    path = real_data / "wrf/wrf_idaho_2015030206_73h_surface.nc"
+    index = FieldIndex(path)
+    with xr.open_dataset(path, decode_cf=False) as stored:
+        rain = index.read("precipitation", index.valid_times()[72], window="72 h")
+        np.testing.assert_allclose(rain, stored.RAINNC[72] - stored.RAINNC[0], atol=1e-4)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from pyproj import Geod
 
 from stormgrove.errors import InputError
 from stormgrove.fields import GribField, load_catalogue, scan, write_grib
@@ -82,3 +83,15 @@ def test_what_grib_cannot_hold_is_refused_and_nothing_is_left(tmp_path):
         with pytest.raises(InputError, match=words):
             write_grib(tmp_path / "a", [GribField(name, np.ones((3, 4)), grid, RUN, RUN)])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["rotated", "secant", "north", "south"])
+def test_a_wind_along_the_rows_points_to_the_next_column(tmp_path, kind):
+    grid = GRIDS[kind]()
+    winds = {"u_wind_10m": np.ones(grid.shape), "v_wind_10m": np.zeros(grid.shape)}
+    write_grib(
+        tmp_path / "a", [GribField(*wind, grid, RUN, RUN, grid_relative=True) for wind in winds.items()]
+    )
+    u, v = (record.read()[0, 0] for record in scan(tmp_path / "a"))
+    bearing = Geod(ellps="sphere").inv(*grid.position(0, 0)[::-1], *grid.position(0, 0.01)[::-1])[0]
+    assert np.degrees(np.arctan2(u, v)) == pytest.approx(bearing, abs=0.01)

@@ -91,7 +91,7 @@ class Catalogue:
         added_only: bool = False,
     ) -> Field | None:
         """The field that `code` means in a naming scheme, on `level` (None if the file states none)."""
-        fitting = []
+        fitting: list[tuple[bool, int, bool, int, str]] = []
         for name in self._by_code.get((scheme, code), ()):
             definition = self.definitions[name]
             placed = (level is None or level in definition.levels) if definition.levels else level is not None

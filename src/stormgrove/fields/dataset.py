@@ -19,7 +19,7 @@ from .catalogue import Catalogue
 from .files import Paths
 from .index import FieldIndex, one_of_copies
 from .record import Record, read_records
-from .times import TIMELESS, Time
+from .times import HOUR, TIMELESS, Time
 
 _CELL_METHODS = {"sum": "sum", "mean": "mean", "max": "maximum", "min": "minimum"}
 
@@ -236,17 +236,17 @@ def _variables(domain: list[Record]) -> dict[str, list[Record]]:
         name = record.name + "_deterministic" * (record.member is None and record.name in in_ensemble)
         occasions[name, record.valid_time, record.run_time, record.member][record.window_start].append(record)
     variables = defaultdict(list)
+    running = {key[0] for key, windows in occasions.items() if len(windows) > 1 and key[2] in windows}
     for (name, valid, run, _), windows in occasions.items():
-        starts = sorted(windows, key=lambda start: valid if start is None else start, reverse=True)
-        for start in starts:
-            longer = (
-                ""
-                if start == starts[0]
-                else "_since_start"
-                if start == run
-                else f"_{(valid - start) / np.timedelta64(1, 'h'):g}h"
-            )
-            variables[name + longer].append(one_of_copies(windows[start]))
+        shortest = max(windows, key=lambda start: valid if start is None else start)
+        for start, copies in windows.items():
+            record = one_of_copies(copies)
+            if start == shortest:
+                variables[name].append(record)
+            if start == run and name in running:
+                variables[f"{name}_since_start"].append(record)
+            elif start != shortest:
+                variables[f"{name}_{(valid - start) / HOUR:g}h"].append(record)
     return variables
 
 

@@ -65,7 +65,7 @@ def formulas(name: str) -> tuple[Formula, ...]:
     found = []
     for function, families in ways.items():
         inputs = [f"{each}_{level}" for each in families]
-        if families[-1] == "pressure" and kind == 100 and bottom is None:
+        if families[-1] == "pressure" and kind == 100 and pressure and bottom is None:
             function, inputs = partial(_on_isobar, function, pressure), inputs[:-1]
         elif families[-1] == "pressure" and level == "2m":
             inputs[-1] = "surface_pressure"
@@ -128,7 +128,7 @@ def _turn_winds(records: list[Record]) -> list[Record]:
     """Replace each pair of grid-relative components, taking partners from the same file first."""
     turned: dict[Record, Record] = {}
     for same_file in (True, False):
-        waiting = defaultdict(list)
+        waiting: dict[Any, list[Record]] = defaultdict(list)
         for record in records:
             if record.name.endswith(GRID_RELATIVE) and record not in turned:
                 waiting[record.name, _occasion(record), same_file and record.path].append(record)
@@ -148,7 +148,7 @@ def _fill_wrf_windows(records: list[Record]) -> list[Record]:
     if not unknown:
         return records
     # Files may have been left out, so a gap longer than an hour is no proof of a longer window.
-    interval = np.diff(sorted({each.valid_time for each in unknown})).min(initial=HOUR)
+    interval = min([HOUR, *np.diff(sorted({each.valid_time for each in unknown}))])
     filled = {
         each: replace(each, window_start=max(each.valid_time - interval, each.run_time)) for each in unknown
     }

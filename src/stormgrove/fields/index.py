@@ -51,6 +51,11 @@ class FieldIndex:
             if record.columns and (record.columns, record.member) not in seen:
                 seen.add((record.columns, record.member))
                 self._columns[record.valid_time].append(record)
+        self._static = {
+            name: list({(each.grid, each.member): each for group in line.values() for each in group}.values())
+            for name, line in self._ending.items()
+            if (field := self.catalogue.get(name)) and field.definition.static
+        }
 
     @property
     def names(self) -> list[str]:
@@ -163,20 +168,15 @@ class FieldIndex:
         line = self._ending.get(name, {})
         stored = [each for group in line.values() for each in group] if time is None else line.get(time, [])
         found = _narrow(stored, run, member, grid)
-        if line and (field := self.catalogue.get(name)) and field.definition.static:
+        if name in self._static:
             # Terrain is the same in every run and at every time, unless the grid moves.
-            found = found or _narrow([each for group in line.values() for each in group], None, member, grid)
-            found = [
-                replace(each, valid_time=found[0].valid_time, run_time=found[0].run_time)
-                for each in {each.grid: each for each in reversed(found)}.values()
-            ]
+            fitting = [each for each in self._static[name] if member is None or each.member in (member, None)]
+            found = list({each.grid: each for each in found or _narrow(fitting, None, None, grid)}.values())
         if record := _only(name, found):
-            # An extreme over no time is missing, whatever the model left in it.
-            return (
-                replace(record, load=partial(_missing, record.grid), parts=())
-                if record.window == 0
-                else record
-            )
+            if record.window == 0:
+                # An extreme over no time is missing, whatever the model left in it.
+                return replace(record, load=partial(_missing, record.grid), parts=())
+            return record
         holders = self._columns.values() if time is None else [self._columns.get(time, [])]
         for group in holders:
             found += [
@@ -218,11 +218,13 @@ class FieldIndex:
                 near = ending.get(time, []) + starting.get(time, [])
                 windows = defaultdict(list)
                 for each in _narrow(near, last.run_time if one_run else None, None, last.grid):
-                    if each.member == last.member:
+                    if each.member == last.member and (one_run or start <= each.valid_time <= end):
                         windows[each.window_start, each.valid_time].append(each)
                 return [record for group in windows.values() if (record := _only(name, group))]
 
-            route = find_route(start, end, touching, subtract=one_run and last.statistic in ("sum", "mean"))
+            # Totals of different forecasts are never subtracted from each other.
+            subtract = (one_run or last.run_time == end) and last.statistic in ("sum", "mean")
+            route = find_route(start, end, touching, subtract=subtract)
             return over_window(route, start, end) if route else None
 
         kinds = {(each.run_time, each.member, each.grid): each for each in lasts}.values()

@@ -24,7 +24,7 @@ def as_time(time: Time) -> np.datetime64:
             raise InputError(f"{time!r} is not a time. Write it like '2024-05-06T12:00'.") from error
     if isinstance(time, datetime) and time.tzinfo:
         time = time.astimezone(UTC).replace(tzinfo=None)
-    return np.datetime64(time, "s")
+    return time.astype("datetime64[s]") if isinstance(time, np.datetime64) else np.datetime64(time, "s")
 
 
 def as_span(span: Span) -> np.timedelta64:
@@ -32,6 +32,10 @@ def as_span(span: Span) -> np.timedelta64:
         return np.timedelta64(parse_duration(span) if isinstance(span, str) else span, "s")
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def window_seconds(start: np.datetime64 | None, end: np.datetime64) -> float | None:
+    return None if start is None else float((end - start) / np.timedelta64(1, "s"))
 
 
 def spoken(time: np.datetime64) -> str:

@@ -59,7 +59,7 @@ def _total(route: Sequence[Step], start: np.datetime64, end: np.datetime64) -> V
 
     def weighted(sign: int, record: Record) -> Record:
         weight = np.float32(sign * (record.window / (end - start) if last.statistic == "mean" else 1))  # type: ignore[operator]
-        return record if weight == 1 else replace(record, load=weight.__mul__, parts=(record,))
+        return record if weight == 1 else replace(record, load=partial(np.multiply, weight), parts=(record,))
 
     total = aggregate([weighted(*step) for step in route], "sum")
     if last.statistic == "sum" and last.units == "mm":

@@ -12,6 +12,8 @@ from ..layout import Layout, along_axes, through_points
 from ..record import Values
 from .messages import Message, handle_of, load_eccodes
 
+_WINDS_ALONG_GRID = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
@@ -99,9 +101,8 @@ def _geometry(keys: _Keys) -> Geometry:
         )
     else:
         raise InputError("Its kind is unknown.")
-    turned = kind not in ("regular_ll", "regular_gg", "mercator") and keys.flag("uvRelativeToGrid")
-    if turned is False and "uvRelativeToGrid" not in keys and "resolutionAndComponentFlags" in keys:
-        turned = bool(int(keys["resolutionAndComponentFlags"]) & 8)
+    northward = kind in ("regular_ll", "regular_gg", "mercator")
+    turned = not northward and bool(int(keys["resolutionAndComponentFlags"]) & _WINDS_ALONG_GRID)
     return Geometry(layout, shape[0] * shape[1], turned, by_column, keys.flag("alternativeRowScanning"))
 
 

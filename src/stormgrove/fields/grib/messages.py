@@ -57,7 +57,7 @@ def signed(octets: bytes) -> int:
 
 
 def load_eccodes() -> ModuleType:
-    # Both wheels carry a copy of PROJ's libraries, and Python can crash at exit unless pyproj's load first.
+    # Both wheels carry a copy of PROJ, and some releases crash at exit unless pyproj's loads first.
     import pyproj  # noqa: F401, I001
     import eccodes
 

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -74,7 +75,7 @@ def look_up(message: Message, *keys: str) -> list[Any]:
 
 @lru_cache(maxsize=4096)
 def _time(year: int, month: int, day: int, hour: int, minute: int, second: int = 0) -> np.datetime64:
-    return np.datetime64(f"{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}", "s")
+    return np.datetime64(datetime(year, month, day, hour, minute, second), "s")
 
 
 def _after(time: np.datetime64, count: int, unit: int, seconds: dict[int, int] = _SECONDS) -> np.datetime64:
@@ -149,9 +150,9 @@ def _rare_template(message: Message, template: int, centre: int, code: str, run:
     """Satellite bands, aerosols and the like, told apart by a digest of what their templates add."""
     surface = "typeOfFirstFixedSurface", "level"
     detail = "constituentType", "aerosolType", "scaledValueOfCentralWaveNumber", "scaledValueOfFirstSize"
-    detail += ("scaledValueOfFirstWavelength", "tileIndex", "probabilityType", "scaledValueOfUpperLimit")
+    more = ("scaledValueOfFirstWavelength", "tileIndex", "probabilityType", "scaledValueOfUpperLimit")
     day, clock, member, *rest = look_up(
-        message, "validityDate", "validityTime", "perturbationNumber", *surface, *detail, "stepType"
+        message, "validityDate", "validityTime", "perturbationNumber", *surface, *detail, *more, "stepType"
     )
     valid = _time(day // 10000, day // 100 % 100, day % 100, clock // 100, clock % 100) if day else run
     level = "atmosphere" if rest[0] is None else f"{rest[0]}_{rest[1]}"

@@ -11,7 +11,7 @@ from ...errors import InputError
 from ..canonical import GRID_RELATIVE, Conversion
 from ..catalogue import Catalogue, Field, statistic_prefix
 from ..record import Record, Values
-from ..times import HOUR
+from ..times import HOUR, window_seconds
 from ..units import GRAVITY, is_energy
 from .geometry import Geometry, read_geometry
 from .messages import Message, find_messages
@@ -63,7 +63,7 @@ def scan_grib(
         geometry = read_geometry(message)
         if geometry.grid_relative and field and field.definition.vector:
             name += GRID_RELATIVE
-        seconds = None if start is None else (valid - start).item().total_seconds()
+        seconds = window_seconds(start, valid)
         load = partial(_read, message, geometry, conversion, seconds)
         records.append(
             Record(
@@ -87,11 +87,14 @@ def scan_grib(
 
 
 def _read(message: Message, geometry: Geometry, conversion: Conversion, seconds: float | None) -> Values:
-    values = unpack(message)
-    if values.size != geometry.size:
+    # The stated count is checked first, since a damaged one could fill the memory.
+    if (
+        int.from_bytes(message.packing[5:9]) > geometry.size
+        or (values := unpack(message)).size != geometry.size
+    ):
         raise InputError(
-            f"{message.path}: the GRIB field near byte {message.data[0]:,} has {values.size:,} values "
-            f"for {geometry.size:,} points. Fetch the file again."
+            f"{message.path}: the values of the GRIB field near byte {message.data[0]:,} do not fit "
+            f"its {geometry.size:,} points. Fetch the file again."
         )
     return conversion.apply(geometry.arrange(values), seconds)
 

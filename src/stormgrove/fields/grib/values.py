@@ -17,7 +17,9 @@ def unpack(message: Message) -> NDArray[np.floating]:
         return values
     eccodes = load_eccodes()
     complex_packing = message.packing[9:11] in (b"\0\2", b"\0\3")
-    whole = message.edition == 2 and not message.bitmap and complex_packing and not message.packing[22]
+    whole = (
+        message.edition == 2 and not message.bitmap and complex_packing and message.packing[22:23] == b"\0"
+    )
     with handle_of(message) as handle:
         if not whole:
             # The default marker, 9999, is a value that real fields hold.
@@ -34,6 +36,9 @@ def _unpack_simple(message: Message) -> NDArray[np.floating] | None:
     if packing[9:11] != b"\0\0" or message.bitmap or len(packing) < 20:
         return None
     count, reference, bits = struct.unpack_from(">I2xf4xB", packing, 5)
+    binary, decimal = signed(packing[15:17]), signed(packing[17:19])
+    if max(abs(binary), abs(decimal)) > 300:
+        return None
     if bits == 0:
         return np.full(count, reference, np.float32)
     if count * bits > 8 * (message.data[1] - message.data[0] - 5):
@@ -45,7 +50,7 @@ def _unpack_simple(message: Message) -> NDArray[np.floating] | None:
         codes = np.unpackbits(octets, count=count * bits).reshape(count, bits) @ 2.0 ** np.arange(bits)[::-1]
     else:
         return None
-    values = codes * 2.0 ** signed(packing[15:17])
+    values = codes * 2.0**binary
     values += reference
-    values *= 10.0 ** -signed(packing[17:19])
+    values *= 10.0**-decimal
     return values

@@ -104,7 +104,7 @@ def _coded(name: str, catalogue: Catalogue) -> tuple[list[int], bytes, str | Non
 
 def _message(field: GribField, catalogue: Catalogue) -> bytes:
     (discipline, *parameter), surfaces, statistic, scale = _coded(field.name, catalogue)
-    run, valid = as_time(field.run_time).item(), as_time(field.valid_time).item()
+    run, valid = (as_time(time).astype(datetime) for time in (field.run_time, field.valid_time))
     is_probability = field.above is not None or field.below is not None
     template, detail, start = 0, b"", valid
     if is_probability:
@@ -117,7 +117,7 @@ def _message(field: GribField, catalogue: Catalogue) -> bytes:
         template, detail = 1, bytes([3 if field.member else 0, field.member, 255])
     if statistic:
         hour = max(min(timedelta(hours=1), valid - run), timedelta(0))
-        start = valid - (hour if field.window is None else as_span(field.window).item())
+        start = valid - (hour if field.window is None else as_span(field.window).astype(timedelta))
         template = {0: 8, 1: 11, 5: 9}[template]
         detail += _clock(valid) + struct.pack(">BI2B", 1, 0, _PROCESSES[statistic], 2)
         detail += _duration(valid - start) + b"\xff\0\0\0\0"

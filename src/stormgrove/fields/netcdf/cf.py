@@ -15,10 +15,10 @@ from ..catalogue import Catalogue, Field
 from ..layout import Layout
 from ..levels import level_name, split_level
 from ..record import Record, Values
-from ..times import HOUR, TIMELESS, Period, as_time
+from ..times import HOUR, TIMELESS, Period, as_time, window_seconds
 from ..units import is_energy
 from .coordinates import Labels, Placement, Placer, text_of
-from .storage import MOST_RECORDS, Slices
+from .storage import MOST_RECORDS, Slices, read_part
 
 _STATISTICS = {"accum": "sum", "sum": "sum", "avg": "mean", "average": "mean", "mean": "mean"}
 _STATISTICS |= {"accumulation": "sum", "max": "max", "maximum": "max", "min": "min", "minimum": "min"}
@@ -68,6 +68,8 @@ class _Variable:
         self.variable = dataset.variables[name]
         self.outer = tuple(each for each in self.variable.dims if each not in (*placement.across, "expver"))
         self.units = text_of(self.variable, "units")
+        # NCAR's copy of ERA5 renames its variables, and keeps ECMWF's name in an attribute.
+        self.short_name = text_of(self.variable, "short_name") or name
         self.from_ecmwf = dataset.attrs.get("GRIB_centre", "ecmf") == "ecmf"
         said = text_of(self.variable, "GRIB_stepType") or text_of(
             self.variable, "Grib_Statistical_Interval_Type"
@@ -96,7 +98,7 @@ class _Variable:
         ends, level_at = spread(valid, TIMELESS), spread(labels.level, None)
         chosen = ~np.isnat(ends)
         if len(meanings) < len(levels):
-            chosen &= np.isin(level_at, list(meanings))
+            chosen &= np.isin(level_at, np.array(list(meanings), object))
         if period and valid is not None:
             chosen &= (ends >= period[0]) & (ends <= period[1])
         if chosen.sum() > room:
@@ -113,7 +115,7 @@ class _Variable:
         )
         statistic = next(iter(meanings.values()))[3]
         starts: Any = None if start is None else spread(start, None)[chosen].astype("datetime64[s]")
-        if statistic and starts is None:
+        if statistic and starts is None and ends.size:
             starts = self._ecmwf_starts(ends, runs, statistic, labels, slices)
         layout = self.placement.layout
         rows = zip(
@@ -132,7 +134,7 @@ class _Variable:
             if conversion.per_second and began is None:
                 name, units, statistic, conversion = self.name, self.units, "sum", Conversion()
             if names is None or name in names:
-                seconds = None if began is None else (end - began).item().total_seconds()
+                seconds = window_seconds(began, end)
                 load = partial(_read, slices, tuple(at[: len(self.outer)]), layout, conversion, seconds)
                 name += GRID_RELATIVE * along_grid
                 yield Record(
@@ -156,7 +158,7 @@ class _Variable:
     ) -> tuple[str, str, str, str | None, Conversion, bool]:
         """The name, unit, level, statistic and conversion, and whether it is a grid-relative wind."""
         for field, sign in self._candidates(level) if catalogued else ():
-            if not field:
+            if not field or (field.name == "terrain_height" and not self._could_be_terrain()):
                 continue
             try:
                 unitless = field.definition.categorical or self.units.startswith("(Code")
@@ -175,13 +177,13 @@ class _Variable:
         attributes = self.variable.attrs
         statistic = "sum" if is_energy(self.units) else self.statistic
         match = partial(self.catalogue.match, statistic=statistic)
-        stated = attributes.get("Grib2_Level_Type")
-        level = level or (level_name(int(stated)) if str(stated).isdigit() else None)
+        stated = text_of(self.variable, "Grib2_Level_Type")
+        level = level or (level_name(int(stated)) if stated.isdigit() else None)
         aloft = bool(level and (level.endswith("hPa") or level.startswith("level")))
         places = [level] if level is None or aloft else [level, None]
         if "Grib2_Parameter" in attributes:
             yield match("grib", "/".join(map(str, np.ravel(attributes["Grib2_Parameter"]))), level), 1
-        for scheme, code in (("ecmwf", attributes.get("GRIB_paramId")), ("era5", self.name)):
+        for scheme, code in (("ecmwf", attributes.get("GRIB_paramId")), ("era5", self.short_name)):
             for place in places if self.units else ():
                 field = match(scheme, code, place)
                 if field and self.from_ecmwf:
@@ -199,17 +201,25 @@ class _Variable:
         attributes = self.variable.attrs
         if "GRIB_uvRelativeToGrid" in attributes:
             return bool(attributes["GRIB_uvRelativeToGrid"])
-        # THREDDS drops the flag, and the projected models that it serves are all grid-relative.
-        return "Grib2_Parameter" in attributes or text_of(self.variable, "standard_name") in (
-            "x_wind",
-            "y_wind",
-        )
+        # Converters drop the flag, and the projected models that they meet are nearly all grid-relative.
+        converted = "Grib2_Parameter" in attributes or "GRIB_gridType" in attributes
+        return converted or text_of(self.variable, "standard_name").startswith(("x_", "y_", "grid_"))
+
+    def _could_be_terrain(self) -> bool:
+        """Old ERA5 files of one pressure level do not say which, so its geopotential looks like the ground's."""
+        if text_of(self.variable, "GRIB_typeOfLevel") == "surface" or self.name not in ("z", "geopotential"):
+            return True
+        others = [self.dataset.variables.get(name) for name in "tuvqrw"]
+        if any(each is not None and each.dims == self.variable.dims for each in others):
+            return False
+        first, last = (read_part(self.path, self.variable, dict.fromkeys(self.outer, at)) for at in (0, -1))
+        return not (np.abs(first - last) > 1).any()
 
     def _ecmwf_starts(
         self, ends: np.ndarray, runs: np.ndarray, statistic: str, labels: Labels, slices: Slices
     ) -> np.ndarray | None:
         """ECMWF's files leave their windows unsaid. Those of anyone else are then unknown."""
-        known_name = any(self.name in each.era5 for each in self.catalogue.definitions.values())
+        known_name = any(self.short_name in each.era5 for each in self.catalogue.definitions.values())
         if not (self.from_ecmwf and (known_name or "GRIB_paramId" in self.variable.attrs)):
             return None
         summed = statistic == "sum" or is_energy(self.units)
@@ -239,7 +249,7 @@ class _Variable:
         first = ends[:48]
         totals = np.abs([slices.read((step,)) for step in range(len(first))])
         same_day = np.diff((first - HOUR).astype("datetime64[D]")) == np.timedelta64(0)
-        signed = self.catalogue.match("era5", self.name, None, "sum")
+        signed = self.catalogue.match("era5", self.short_name, None, "sum")
         if signed and signed.definition.ecmwf_sign < 0:
             return True
         return not (np.diff(totals, axis=0)[same_day] < -0.01 * np.nanmax(totals, initial=0)).any()

@@ -20,7 +20,8 @@ _PRESSURES |= {"hectopascal(hpa)": 100.0, "hectopascals": 100.0, "kpa": 1000.0}
 _LENGTHS = {"m": 1.0, "meter": 1.0, "meters": 1.0, "metre": 1.0, "metres": 1.0, "km": 1000.0, "cm": 0.01}
 _PRESSURE_NAMES = ("level", "lev", "plev", "pressure_level", "isobaricinhpa")
 _MEMBER_NAMES = ("number", "member", "realization", "ensemble", "ens", "ensemble_member")
-_RUN_NAMES = ("reftime", "reference_time", "run_time", "run", "init_time", "forecast_reference_time")
+_RUN_NAMES = ("reftime", "reference_time", "run_time", "run", "init_time", "forecast_initial_time")
+_STEP_NAMES = ("step", "lead_time", "forecast_hour", "prediction_timedelta")
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ class Labels:
         self.start: Any = None
         self.member: Any = None
         self.level: Any = None
-        step = None
+        step = own_start = None
         # xarray hands every scalar coordinate to every variable; the file says which are really its own.
         own = str(variable.encoding.get("coordinates") or "").split()
         for name in dict.fromkeys(
@@ -163,12 +164,14 @@ class Labels:
             if name not in dataset.variables or not set((each := dataset.variables[name]).dims) <= set(outer):
                 continue
             plain, standard = str(name).lower().rstrip("0123456789"), text_of(each, "standard_name")
-            if (times := decode_times(each)) is not None:
+            if name == text_of(variable, "window_start"):
+                own_start = decode_times(each)
+            elif (times := decode_times(each)) is not None:
                 if standard == "forecast_reference_time" or plain in _RUN_NAMES:
                     self.run = times
                 elif self.valid is None or plain == "valid_time":
                     self.valid, self.start = times, _window_starts(dataset, each)
-            elif standard == "forecast_period" or plain in ("step", "lead_time", "prediction_timedelta"):
+            elif standard == "forecast_period" or plain in _STEP_NAMES:
                 step = xr.Variable(
                     each.dims,
                     (each.values * scale_and_shift(text_of(each, "units") or "hours", "s")[0])
@@ -181,7 +184,9 @@ class Labels:
                     self.member = xr.Variable(
                         each.dims, each.values.astype(int if each.dtype.kind in "fiu" else str)
                     )
-            elif each.ndim or name in own or not own:
+            elif (
+                each.ndim or name in own or (not own and (name in dataset.coords or plain in _PRESSURE_NAMES))
+            ):
                 levels = _levels(dataset, plain, each)
                 if levels is not None and (self.level is None or each.ndim > self.level.ndim):
                     self.level = levels
@@ -194,6 +199,11 @@ class Labels:
             self.run, self.valid = self.valid, None
         if self.valid is None and self.run is not None:
             self.valid = self.run if step is None else _added(self.run, step)
+        if own_start is not None and self.valid is not None:
+            # As `open_fields` writes it.
+            self.start = xr.Variable.concat(
+                [own_start, self.valid.set_dims(own_start.sizes)], "bound"
+            ).transpose(..., "bound")
         known = {each for label in vars(self).values() if label is not None for each in label.dims}
         self.unexplained = [each for each in outer if each not in known and variable.sizes[each] > 1]
 

@@ -233,8 +233,8 @@ def _times(dataset: xr.Dataset) -> list[np.datetime64]:
     if not dataset.sizes.get("Time", 1):
         raise InputError("it holds no times. The run may have stopped before its first output.")
     if "Times" in dataset.variables:
-        texts = np.atleast_1d(dataset["Times"].values)
-        texts = [b"".join(row) for row in texts] if texts.ndim == 2 else list(texts)
+        stored = np.atleast_1d(dataset["Times"].values)
+        texts = [b"".join(row) for row in stored] if stored.ndim == 2 else list(stored)
         return [TIMELESS if text[:4] in (b"0000", "0000") else _time(text) for text in texts]
     for name in ("XTIME", "Time"):
         if name in dataset.variables and (times := decode_times(dataset[name].variable)) is not None:
