@@ -1,6 +1,6 @@
 """Explanations against shap, woodelf, treeinterpreter, scikit-learn and XGBoost.
 
-Each of our times includes reading the other library's model, and is of the call that a user makes.
+Unless a note says otherwise, each of our times includes reading the other library's model.
 """
 
 import copy
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import stormgrove as sg
+from stormgrove.explain import explainable
 from stormgrove.tasks import thread_count
 
 from .harness import Result, timed
@@ -37,11 +38,16 @@ def _agreement(ours, theirs):
 def _path(forest, X):
     import shap
 
-    seconds, ours = timed(lambda: sg.contributions(forest, X))
-    explainer = shap.TreeExplainer(forest)
-    peer, theirs = timed(lambda: explainer.shap_values(X, approximate=True, check_additivity=False))
-    note = _agreement(ours.values, theirs[..., 1])
-    return Result(f"path contributions, {len(X):,} rows", seconds, "shap, approximate", peer, 5, note)
+    def by_shap(explainer):
+        return explainer.shap_values(X, approximate=True, check_additivity=False)
+
+    job, peer = f"path contributions, {len(X):,} rows", "shap, approximate"
+    seconds, ours = timed(lambda: sg.contributions(forest, X), repeats=7)
+    peer_seconds, theirs = timed(lambda: by_shap(shap.TreeExplainer(forest)), repeats=7)
+    yield Result(job, seconds, peer, peer_seconds, 5, _agreement(ours.values, theirs[..., 1]))
+    seconds, _ = timed(partial(sg.contributions, explainable(forest), X), repeats=7)
+    peer_seconds, _ = timed(partial(by_shap, shap.TreeExplainer(forest)), repeats=7)
+    yield Result(job, seconds, peer, peer_seconds, 5, "both have read the model beforehand")
 
 
 def _joint(forest, X, part):
@@ -136,7 +142,7 @@ def run(size):
     sg.permutation_importance(forest, held_out.X[::400], held_out.y[::400], repeats=1)
 
     X, y = (_rows(each, round(40_000 * scale)) for each in (held_out.X, held_out.y))
-    yield _path(forest, X)
+    yield from _path(forest, X)
     yield _joint(forest, X[: 5000 if size == "large" else 500], 30 if small else 100)
     yield from _permutation(forest, X, y)
     yield from _boosted(training, held_out.X, scale)

@@ -21,7 +21,7 @@ class Permutation(Settings):
     """1 shuffles one feature at a time. More also rank that many by the multipass method; 0 skips it all."""
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     """Shuffles in each fold."""
-    rows: RowLimit = 4000
+    rows: RowLimit = 3000
     """Most rows of each fold, drawn at random, or "all". A rare event gets more, to hold 200 events."""
     groups: dict[str, list[str]] = Field(default_factory=dict)
     """Features to shuffle together as well, as in {direction = ["sin_direction", "cos_direction"]}."""
@@ -56,7 +56,7 @@ class Explanation(Settings):
     """How many of the leading pairs of features to draw, from joint contributions."""
     effects: Count | list[str] = 6
     """Features to draw partial dependence and accumulated local effects for, or how many leading ones."""
-    effect_rows: RowLimit = 500
+    effect_rows: RowLimit = 400
     """Most rows of each fold behind those curves."""
     gain: bool = True
     """Show the fall in impurity or loss that each feature's splits gave in training."""

@@ -47,9 +47,10 @@ def path_contributions(
     parent, change, credited = steps
     if column is not None:
         credited = column.astype(np.uint32)[parent]
-    out = np.zeros((len(X), width or trees.n_features))
+    out = np.empty((len(X), width or trees.n_features))
 
     def credit(rows: slice) -> None:
+        out[rows] = 0  # new memory that is read before it is written is mapped twice
         _credit_steps(find_leaves(trees, X[rows]), trees.starts, parent, change, credited, out[rows])
 
     map_threads(credit, row_blocks(len(X)))
@@ -133,7 +134,7 @@ def _credit_steps(
             )
             first = uint64(row) * stride
             second, third, fourth = first + stride, first + stride + stride, uint64(row + 3) * stride
-            while max(a, b, c, d) != root:
+            while max(max(a, b), max(c, d)) != root:
                 i, j, k, m = (
                     first + credited[a],
                     second + credited[b],
