@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from ..errors import suggestion
 from .base import Settings
-from .sampling_features import FeatureSteps, NamedField, single_features
+from .fields import FieldDefinition
+from .sampling_features import DerivedField, FeatureSteps, single_features
 from .sampling_inputs import Cases, Domain, ObservationFiles, Places, Source
 from .sampling_labels import Label, SiteLabel
 
@@ -23,8 +24,10 @@ class Sampling(Settings):
     """The places of the rows."""
     domain: Domain = Field(default_factory=Domain)
     """Where the model is valid."""
-    fields: dict[str, NamedField] = Field(default_factory=dict)
-    """Fields of the recipe's own, by name."""
+    fields: dict[str, FieldDefinition] = Field(default_factory=dict)
+    """Entries to add to the catalogue of fields, by name."""
+    derived: dict[str, DerivedField] = Field(default_factory=dict)
+    """Fields worked out from others, by name."""
     features: tuple[FeatureSteps, ...] = ()
     """The predictors and other computed columns. With a table, they define its columns of the same names."""
     labels: dict[str, Label] = Field(default_factory=dict)
@@ -55,6 +58,9 @@ class Sampling(Settings):
         """The name of the observations that a label reads."""
         only = next(iter(self.observations)) if len(self.observations) == 1 else label
         return self.labels[label].observations or only
+
+    def kind_of(self, label: str) -> str:
+        return self.labels[label].kind or label
 
     @property
     def label_span(self) -> timedelta:

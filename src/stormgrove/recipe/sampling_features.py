@@ -51,13 +51,15 @@ class _Hourly(Settings):
     """A field to subtract."""
     times: str | None = None
     """A field to multiply by."""
+    if_missing: float | None = None
+    """The value, in the field's own unit, at points that have none, as echo tops have none in clear air."""
 
 
-class NamedField(_Hourly):
+class DerivedField(_Hourly):
     """A field of the recipe's own, worked out hour by hour on the model's grid."""
 
     field: str
-    """A catalogue field, a formula or another named field."""
+    """A catalogue field, a formula or another derived field."""
     threshold: ThresholdSetting | None = None
     """Gives 1 where this holds and 0 elsewhere."""
 
@@ -68,15 +70,15 @@ class FeatureSteps(_Hourly):
     name: str | None = None
     """The column's name; by default the field's. With several fields, `{}` stands for each one's name."""
     field: Names = ()
-    """One or more catalogue fields, formulas or named fields."""
+    """One or more catalogue fields, formulas or derived fields."""
     like: Names = ()
-    """In place of `field`: repeat the earlier features of these names or groups, with the steps given here."""
+    """In place of `field`: repeat earlier features of these names or groups, with these steps changed."""
     observed: str | None = None
     """In place of `field`: a site label, whose latest reading as of the issue time is taken."""
     max_age: Wait = timedelta(hours=3)
     """How old that reading may be at the issue time."""
     source: Names = ()
-    """The sources to read; by default all that are not static."""
+    """The sources to read; by default all."""
     shift: Annotated[tuple[Duration, ...], BeforeValidator(as_tuple)] = ()
     """Leads and lags: a column for each of these times from the row's own."""
     over: Literal["max", "min", "mean", "sum", "total"] | None = None
@@ -85,8 +87,9 @@ class FeatureSteps(_Hourly):
     """In place of `over`: take the value at the hour, and the point in the box, where this field peaks."""
     window: Window | None = None
     """The hours for `over` and `at_largest`, without the first; by default the cases' window."""
-    remap: Literal["max", "min", "mean", "sum", "budget", "nearest", "bilinear"] | None = None
-    """How to reach a named grid; by default a maximum or minimum stays one, and the rest take `"budget"`."""
+    remap: Literal["max", "min", "mean", "count", "budget", "nearest", "bilinear"] | None = None
+    """How to reach a named grid; by default a maximum or minimum stays one, and the rest take `"budget"`.
+    `"count"` gives the number of points in a box at which a 0/1 field is 1."""
     threshold: ThresholdSetting | None = None
     """Gives 1 where this holds and 0 elsewhere. The mean over members is then their fraction."""
     smooth: SizeSetting | None = None

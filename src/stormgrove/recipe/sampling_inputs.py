@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import suggestion
 from .base import Duration, Settings
-from .thresholds import Conditions
+from .observations import ObservationOptions
+from .thresholds import ThresholdSetting
 
 HOUR = timedelta(hours=1)
 PLACEHOLDERS = ("run", "lead", "valid", "member", "case")
@@ -37,6 +38,7 @@ def _ordered(span: tuple[timedelta, timedelta]) -> tuple[timedelta, timedelta]:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_tuple)]
+Thresholds = Annotated[tuple[ThresholdSetting, ...], BeforeValidator(as_tuple)]
 Templates = Annotated[tuple[Annotated[str, AfterValidator(_template)], ...], BeforeValidator(as_tuple)]
 Window = Annotated[tuple[Duration, Duration], AfterValidator(_ordered)]
 Wait = Annotated[Duration, Field(ge=timedelta(0))]
@@ -86,12 +88,12 @@ class Source(Settings):
     """The members, if there are several. Those of all sources make one ensemble."""
     lacks: Names = ()
     """Fields or formulas that none of its members has."""
-    static: bool = False
-    """Its fields hold at all times, as terrain does. Only features that name the source read it."""
     archive: str | None = None
     """The public archive from which `fetch` gets the files."""
     address: str | None = None
     """Another base address for that archive."""
+    request: dict[str, Any] = Field(default_factory=dict)
+    """What to ask that archive for, such as an area."""
 
 
 class ObservationFiles(Settings):
@@ -99,8 +101,10 @@ class ObservationFiles(Settings):
 
     path: Templates
     """One or more paths below the data folder. They may hold `*`, `{valid:%y%m%d}` and `{case}`."""
-    options: dict[str, Any] = Field(default_factory=dict)
-    """Options of `read_observations`, such as the unit and time zone of a file that states neither."""
+    options: ObservationOptions = Field(default_factory=ObservationOptions)
+    """What the files do not say about themselves, such as their unit and time zone."""
+    stations: str | None = None
+    """A station list below the data folder, for files without positions."""
     delay: Wait = timedelta(0)
     """How long after its time a reading is available."""
     archive: str | None = None
@@ -168,9 +172,11 @@ class Domain(Settings):
 
     region: str | None = None
     """A country or other named region."""
+    buffer_km: float = Field(0, ge=0, le=2000)
+    """How far beyond its border the region reaches."""
     latitude: tuple[float, float] | None = None
     """The southern and northern limits."""
     longitude: tuple[float, float] | None = None
     """The western and eastern limits."""
-    where: Conditions = Field(default_factory=dict)
+    where: dict[str, Thresholds] = Field(default_factory=dict)
     """Limits on features, as in `{ front_distance = [">= -500 km", "<= 500 km"] }`."""

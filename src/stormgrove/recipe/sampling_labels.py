@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from .base import Settings
 from .sampling_features import SizeSetting
-from .sampling_inputs import Window, as_tuple
+from .sampling_inputs import Thresholds, Window
 from .thresholds import ThresholdSetting
 
 
@@ -30,7 +30,7 @@ class SiteLabel(_Label):
     """Which of a sensor's readings in that window counts."""
     sensors: Literal["min", "max", "mean"] = "mean"
     """How a site's sensors are joined. `"min"` is the coldest."""
-    keep: Annotated[tuple[ThresholdSetting, ...], BeforeValidator(as_tuple)] = ()
+    keep: Thresholds = ()
     """Readings count only if they meet these."""
     most_hourly_change: SizeSetting | None = None
     """A sensor's value is dropped if it is further than this from that of the hour before."""
@@ -39,9 +39,9 @@ class SiteLabel(_Label):
     least_daily_range: SizeSetting | None = None
     """A sensor's UTC day is dropped if its values span less than this: it is stuck."""
     disagree: ThresholdSetting | None = None
-    """Adds the column `NAME_disagree`: 1 where a site's sensors fall on both sides of this."""
+    """Adds `NAME_disagree`, 1 where a site's sensors fall on both sides of this, and their `NAME_spread`."""
     occurrence: bool = False
-    """Gives 1 where there is a value, and 0 where the site reported without one, as it does for gusts."""
+    """For gusts: gives 1 where one is reported, and 0 where the site reported its wind without one."""
 
 
 class ReportLabel(_Label):
@@ -69,7 +69,7 @@ class CellLabel(_Label):
 
 
 class OutlookLabel(_Label):
-    """The probability of a GeoJSON outlook, to serve as a baseline. It is missing on days without a file."""
+    """An outlook's probability, such as the kind `outlook_hail`, as a baseline. Missing on days without one."""
 
     type: Literal["outlook"]
 

@@ -1,0 +1,248 @@
+"""A model applied to new fields, one time after another."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from ..errors import InputError
+from ..grids import named_grid
+from ..learn import Model, load_model
+from ..recipe.sampling import Sampling
+from ..recipe.thresholds import Threshold
+from ..samples.counting import Counting, within_domain
+from ..samples.extraction import Extracted, Extraction
+from ..samples.places import GridPoints, Places, Sites
+from ..samples.plan import Plan, make_plan
+from ..samples.readings import listed
+from .given import GivenFiles
+from .input_check import check_inputs
+from .members import GivenPaths
+from .state import load_state, save_state
+
+_VALUES_IN_A_BLOCK = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastStep:
+    """The forecast for one time. Its arrays have an entry for each of `places`."""
+
+    time: datetime
+    run: datetime
+    places: Places
+    model: Model
+    """The model that `matrix` is for: on a grid, the one that reads no neighbouring sites."""
+    features: Mapping[str, np.ndarray]
+    inside: np.ndarray
+    """Where the model is valid. Elsewhere the outputs are missing."""
+    outputs: dict[str, np.ndarray]
+    out_of_range: np.ndarray
+    """How many features lie outside their training range."""
+    out_of_range_shares: dict[str, float]
+    cold: np.ndarray
+    """Where a counter lacks history."""
+
+    def matrix(self, rows: np.ndarray | slice = slice(None), model: Model | None = None) -> np.ndarray:
+        """What the model read at some of the places, ready for `explain.contributions`."""
+        model = model or self.model
+        values = np.ascontiguousarray(np.array([self.features[name][rows] for name in model.names]).T)
+        if not model.derived:
+            return values
+        keys = {
+            "time": self.time,
+            "latitude": self.places.latitude[rows],
+            "longitude": self.places.longitude[rows],
+        }
+        return model.extend(values, pd.DataFrame(keys))
+
+
+def plan_of(model: Model, sampling: Sampling | None = None) -> Plan:
+    """The definitions of the columns that a model reads; by default those that it stores."""
+    if sampling is None:
+        if not (model.sampling or {}).get("features"):
+            raise InputError(
+                "This model was trained on a table, and nothing says how to make its columns from model output. "
+                "Use `predict` on a table, or define the columns under [[features]] in a recipe and train again."
+            )
+        try:
+            sampling = Sampling.model_validate(model.sampling)
+        except ValidationError as error:
+            raise InputError(
+                f"The model's feature definitions cannot be read: {error.errors()[0]['msg']}"
+            ) from error
+    features = [*model.features, *(model.occurrence.features if model.occurrence else ())]
+    plan = make_plan(sampling.sample_side()).only(each.name for each in features)
+    units = {column.name: column.feature.unit for column in plan.columns}
+    for each in features:
+        if each.unit and units.get(each.name) not in (None, each.unit):
+            raise InputError(
+                f"The model learnt {each.name!r} in {each.unit}, but it is defined in {units[each.name]}."
+            )
+    if not plan.feeds:
+        raise InputError("This model reads no model output. Use `predict` on a table of its features.")
+    return plan
+
+
+class Forecaster:
+    """Iterate over it for each time's `ForecastStep`; only one time's features are held.
+
+    `times` chooses among the times that the files allow; the files' other hours then only warm the counters.
+    `state` names a file that carries the counters from run to run, and is written when the iteration ends.
+    `sampling` takes the place of the model's own definitions, to point it at another source.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | Path,
+        files: GivenPaths,
+        *,
+        times: Iterable[Any] | None = None,
+        state: str | Path | None = None,
+        exceedance: Iterable[Threshold | str] = (),
+        sampling: Sampling | None = None,
+        sites: Sites | None = None,
+    ) -> None:
+        self.model = (model if isinstance(model, Model) else load_model(model)).portable()
+        self.plan = plan = plan_of(self.model, sampling)
+        if plan.observed and sites is None:
+            names = ", ".join(repr(steps.name) for steps in plan.observed)
+            raise InputError(
+                f"The model reads {names} from each site's own sensor, so it can forecast only at sites."
+            )
+        self.exceedance = list(self.model.thresholds(exceedance).values())
+        self.files = GivenFiles(plan, files)
+        self.times = (
+            self.files.times()
+            if times is None
+            else sorted({pd.to_datetime(each, utc=True).tz_localize(None).to_pydatetime() for each in times})
+        )
+        if not self.times:
+            raise InputError("`times` is empty. Give at least one, or leave it out.")
+        grid = plan.sampling.places.grid
+        self.places: Places = (
+            sites
+            if sites is not None
+            else GridPoints(self.files.grid if grid in (None, "native") else named_grid(str(grid))).within(
+                plan.sampling.domain
+            )
+        )
+        self.state = Path(state) if state and plan.counted else None
+        self.observed: Mapping[str, np.ndarray] = {}
+        """The features that come from observations, as times by sites."""
+        self._warnings: dict[str, None] = {}
+        if strays := self.files.strays:
+            self._warn(
+                f"{len(strays):,} of the files belong to no member and were not read, such as {strays[0]}."
+            )
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was unusual in the times forecast so far."""
+        return list(self._warnings)
+
+    def _warn(self, *messages: str) -> None:
+        self._warnings |= dict.fromkeys(messages)
+
+    def __iter__(self) -> Iterator[ForecastStep]:
+        plan, places = self.plan, self.places
+        counters = plan.counters
+        history = [time for time in self.files.valid_times if time <= self.times[-1]] if counters else []
+        wanted = dict.fromkeys(history, counters) | dict.fromkeys(self.times, list(plan.columns))
+        stored = load_state(self.state, plan, places) if self.state else {}
+        counting, kept, last_kept = Counting(plan), {}, self._last_time_to_keep()
+        for each in Extraction(plan, places, self.files, wanted):
+            cold = np.zeros(len(places), dtype=bool)
+            if counters:
+                # Hours before the stored state are counted afresh. From its hour on, it has the longer memory.
+                if stored and each.time >= next(iter(stored.values())).time:
+                    counting, stored = Counting(plan, stored), {}
+                each.values[plan.counted], cold = counting.advance(each.time, each.values[plan.counted])
+                if each.time <= last_kept and not stored:
+                    kept = dict(counting.states)
+            if each.time in self.times:
+                yield self._step(each, cold)
+        if self.state and kept:
+            save_state(self.state, kept, plan, places)
+
+    def _last_time_to_keep(self) -> datetime:
+        """The state stops where the next run will take over, as it does in training."""
+        runs = {time: self.files.run_of(time) for time in self.times}
+        newest, source = max(runs.values()), self.plan.feeds[0].source
+        first = min(time for time, run in runs.items() if run == newest)
+        return max(first, newest + (source.lead or timedelta(0)) + source.runs_every - source.step)
+
+    def _step(self, extracted: Extracted, cold: np.ndarray) -> ForecastStep:
+        plan, model, time = self.plan, self.model, extracted.time
+        if extracted.lost:
+            raise InputError(
+                f"No forecast can be made for {time:%Y-%m-%d %H:%M} UTC:\n{listed(extracted.lost, 12)}"
+            )
+        features = dict(zip(plan.names, extracted.values, strict=True))
+        features |= {
+            name: values[self.times.index(time)].astype(np.float32) for name, values in self.observed.items()
+        }
+        inside = extracted.inside & within_domain(plan, extracted.values)
+        rows: Any = slice(None) if inside.all() else np.flatnonzero(inside)
+        columns = {column.name: column for column in plan.columns}
+        findings = check_inputs(
+            model, [columns.get(name) for name in model.names], [features[name][rows] for name in model.names]
+        )
+        beyond = np.zeros(len(inside), dtype=np.int16)
+        beyond[rows] = findings.beyond
+        step = ForecastStep(
+            time,
+            self.files.run_of(time),
+            self.places,
+            model,
+            features,
+            inside,
+            {},
+            beyond,
+            findings.shares,
+            cold & inside,
+        )
+        self._predict(step)
+        self._note(step, extracted, findings.warnings)
+        return step
+
+    def _predict(self, step: ForecastStep) -> None:
+        model, rows = self.model, np.flatnonzero(step.inside)
+        size = max(1, _VALUES_IN_A_BLOCK // len(model.columns))
+        for start in range(0, max(len(rows), 1), size):
+            block: Any = (
+                slice(start, start + size) if len(rows) == len(step.inside) else rows[start : start + size]
+            )
+            outputs = model.outputs(step.matrix(block), self.exceedance)
+            if model.occurrence:
+                occurrence = model.occurrence.portable()
+                outputs = model.with_occurrence(outputs, occurrence.issue(step.matrix(block, occurrence)))
+            for name, values in outputs.items():
+                if name not in step.outputs:
+                    step.outputs[name] = np.full(len(step.inside), np.nan, dtype=np.float32)
+                step.outputs[name][block] = values
+
+    def _note(self, step: ForecastStep, extracted: Extracted, faint: list[str]) -> None:
+        said = {message.split(" ", 1)[0] for message in self._warnings}
+        self._warn(*(message for message in faint if message.split(" ", 1)[0] not in said))
+        for member, reasons in extracted.absent.items():
+            self._warn(f"The member {member} was left out of some or all features. {reasons[0]}")
+        if not step.inside.any():
+            self._warn(
+                "At some times no place lies in the model's domain, so the forecast is missing everywhere."
+            )
+        if step.cold.any():
+            self._warn(
+                "Some counters lack history; see `cold_start`. Give earlier hours, or keep a state file."
+            )
+        if step.out_of_range_shares:
+            self._warn("Some inputs lie outside the range seen in training; see `out_of_range`.")
+        if step.time.month not in (self.model.domain.get("months") or [step.time.month]):
+            self._warn(f"The model was not trained on {step.time:%B}.")
+        trained = [run for feed in self.plan.feeds if (run := feed.run_for(step.time))]
+        if trained and step.run < max(trained):
+            self._warn("Some times have a longer lead than the model was trained on.")

@@ -1,0 +1,201 @@
+"""What a recipe needs, what is wrong or missing, and what it will cost, before any work."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from ..errors import InputError
+from ..grids import named_grid
+from ..recipe.sampling import Sampling
+from .building import grid_places, input_problems
+from .cases import Case, list_cases
+from .places import GridPoints, Sites
+from .plan import Plan, make_plan
+from .readings import kinds_of, listed, observation_paths, read_file, site_positions, with_site_names
+from .schedule import Output, Reads, schedule
+from .sources import Feed, find_files
+from .stages import case_files
+
+
+@dataclass(frozen=True)
+class NeededInput:
+    """One output of one member's run."""
+
+    source: str
+    member: str
+    """What `{member}` stands for."""
+    run: datetime | None
+    valid: datetime
+    fields: frozenset[str]
+    """Catalogue names. `fields.ingredients` tells what may stand in for one that is not stored."""
+    paths: tuple[str, ...]
+    """The source's paths for it, below the data folder."""
+    required: bool = True
+    """If false, it is read only where an accumulation or mean must be made up from earlier outputs."""
+
+    @property
+    def lead(self) -> timedelta | None:
+        return None if self.run is None else self.valid - self.run
+
+
+def needed_inputs(sampling: Sampling, data: str | Path = ".") -> list[NeededInput]:
+    """All the model output that a recipe reads, in order of time. Only a storm table is read from `data`."""
+    plan = make_plan(sampling.sample_side())
+    return inputs_of(plan, list_cases(plan, Path(data)))
+
+
+def inputs_of(plan: Plan, cases: list[Case]) -> list[NeededInput]:
+    found: dict[tuple[str, datetime | None, datetime, tuple[str, ...]], NeededInput] = {}
+
+    def add(case: Case, output: Output, fields: set[str], required: bool) -> None:
+        assert output.feed
+        _, run, valid = output
+        paths = tuple(output.feed.patterns(run, valid, case.name, case.start))
+        if known := found.get(key := (output.feed.id, run, valid, paths)):
+            fields, required = fields | known.fields, required or known.required
+        found[key] = NeededInput(
+            output.feed.source_name, output.feed.id, run, valid, frozenset(fields), paths, required
+        )
+
+    every, counted = Reads(plan.columns), Reads(plan.counters)
+    for case in cases:
+        for both in every.at(case.times), counted.at(sorted({*case.steps} - {*case.times})):
+            for outputs, required in zip(both, (True, False), strict=True):
+                for output, fields in outputs.items():
+                    add(case, output, fields, required)
+    return sorted(
+        found.values(), key=lambda each: (each.valid, each.run or each.valid, each.source, each.member)
+    )
+
+
+@dataclass
+class SamplingCheck:
+    problems: list[str] = field(default_factory=list)
+    """What would stop the run."""
+    warnings: list[str] = field(default_factory=list)
+    """What would cost some rows or members."""
+    cases: int = 0
+    times: int = 0
+    files: int = 0
+    """The paths of model output that are needed."""
+    missing_files: list[str] = field(default_factory=list)
+    features: int = 0
+    rows: int | None = None
+    """At most this many on a grid. At sites, judged by one observation file. None if unknown."""
+
+    @property
+    def memory_bytes(self) -> int | None:
+        """Of the finished table."""
+        return None if self.rows is None else self.rows * (4 * self.features + 80)
+
+
+def check_sampling(sampling: Sampling, data: str | Path) -> SamplingCheck:
+    """Looks for every file, and into the headers of one output of each member."""
+    check, data = SamplingCheck(), Path(data)
+    try:
+        plan = make_plan(sampling.sample_side())
+        check.problems += input_problems(plan, data)
+        check.features = sum(plan.predictors)
+        cases = list_cases(plan, data)
+        check.cases, check.times = len(cases), sum(len(case.times) for case in cases)
+        complete = _check_model_output(plan, data, cases, check)
+        sites = _check_observations(plan, data, cases, check)
+        if (grid := sampling.places.grid) and grid != "native":
+            check.rows = check.times * len(GridPoints(named_grid(grid)).within(sampling.domain))
+        elif grid and complete:
+            check.rows = check.times * len(grid_places(plan, data, complete))
+        elif not grid and sites:
+            check.rows = check.times * sites
+    except InputError as error:
+        check.problems.append(str(error))
+    return check
+
+
+def _report(
+    check: SamplingCheck, plan: Plan, missing: list[str], count: int, what: str, share: float
+) -> None:
+    if missing:
+        message = f"{len(missing):,} of {count:,} {what} are missing. Fetch them, or check --data.\n{listed(missing)}"
+        (check.problems if share > plan.sampling.cases.most_lost else check.warnings).append(message)
+
+
+def _check_model_output(plan: Plan, data: Path, cases: list[Case], check: SamplingCheck) -> list[Case]:
+    """Returns the cases that have some files."""
+    present: dict[str, bool] = {}
+    lost, usable, examples = 0, [], dict[Feed | None, tuple[Case, datetime]]()
+    reads = Reads(plan.columns)
+    for case in cases:
+        outputs = {time: reads.outputs(time) for time in case.times}
+        unique = set[Output]().union(*outputs.values())
+        paths = {
+            each: each.feed.patterns(each.run, each.valid, case.name, case.start)
+            for each in unique
+            if each.feed
+        }
+        new = (pattern for own in paths.values() for pattern in own if pattern not in present)
+        present |= {pattern: bool(found) for pattern, found in find_files(data, new).items()}
+        whole = {output for output, own in paths.items() if any(present[pattern] for pattern in own)}
+        for time in case.times:
+            feeds, short = ({each.feed for each in own} for own in (outputs[time], outputs[time] - whole))
+            lost += len(feeds - short) < plan.sampling.cases.least_members * len(feeds)
+            for output in outputs[time] & whole:
+                examples.setdefault(output.feed, (case, time))
+        if whole:
+            usable.append(case)
+    check.files, check.missing_files = (
+        len(present),
+        sorted(pattern for pattern, found in present.items() if not found),
+    )
+    _report(check, plan, check.missing_files, check.files, f"model files in {data}", lost / check.times)
+    for feed in filter(examples.get, plan.feeds):
+        _check_fields(plan, data, *examples[feed], feed, check)
+    return usable
+
+
+def _check_fields(
+    plan: Plan, data: Path, case: Case, time: datetime, feed: Feed | None, check: SamplingCheck
+) -> None:
+    files, tasks = case_files(plan, data, case), schedule({time: plan.columns})[time]
+    errors: dict[str, tuple[str, bool]] = {}
+    for column in plan.columns:
+        task = tasks.get((column.summary, column.shift, feed))
+        there = task and [each for each in task.outputs if any(map(files.matches.get, files.patterns[each]))]
+        for stored in column.summary.stored if there else ():
+            try:
+                files.find(there[-1], stored)  # type: ignore[index]
+            except InputError as error:
+                fatal = not column.optional and len(plan.feeds) == 1
+                errors[stored.name] = str(error), fatal or errors.get(stored.name, ("", False))[1]
+    for message, fatal in dict.fromkeys(errors.values()):
+        (check.problems if fatal else check.warnings).append(message)
+
+
+def _check_observations(plan: Plan, data: Path, cases: list[Case], check: SamplingCheck) -> int:
+    """Reads the smallest file of each entry. Returns a guess at the number of sites."""
+    sampling, sites = plan.sampling, 0
+    for name in dict.fromkeys(map(sampling.observations_of, sampling.labels)):
+        files = sampling.observations[name]
+        found = observation_paths(files, data, cases)
+        missing = [pattern for pattern, own in found.items() if not own]
+        types = {
+            label.type for key, label in sampling.labels.items() if sampling.observations_of(key) == name
+        }
+        share = 0 if types == {"outlook"} else len(missing) / len(found)
+        _report(check, plan, missing, len(found), f"files of the observations {name!r} in {data}", share)
+        if not (paths := [path for own in found.values() for path in own]):
+            continue
+        try:
+            frame = read_file(files, data, min(paths, key=lambda path: path.stat().st_size))
+        except InputError as error:
+            (check.problems if 1 / len(paths) > sampling.cases.most_lost else check.warnings).append(
+                str(error)
+            )
+            continue
+        if len(paths) == 1 and (lacking := set(kinds_of(sampling, name)) - set(frame.attrs["periods"])):
+            check.problems.append(
+                f"{paths[0]} holds no {', '.join(sorted(lacking))}. Check the labels' `kind`."
+            )
+        if "site" in types:
+            count = len(Sites.at(site_positions(with_site_names(frame)), sampling))
+            sites = max(sites, len(paths) if count == 1 else count)
+    return sites
