@@ -206,7 +206,7 @@ class _Variable:
         return converted or text_of(self.variable, "standard_name").startswith(("x_", "y_", "grid_"))
 
     def _could_be_terrain(self) -> bool:
-        """Old ERA5 files of one pressure level do not say which, so its geopotential looks like the ground's."""
+        """Old ERA5 files of one pressure level do not state it, so its height looks like the ground's."""
         if text_of(self.variable, "GRIB_typeOfLevel") == "surface" or self.name not in ("z", "geopotential"):
             return True
         others = [self.dataset.variables.get(name) for name in "tuvqrw"]
