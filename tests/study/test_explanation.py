@@ -71,7 +71,6 @@ def test_every_picture_of_an_ensemble_study(tmp_path):
         "scores": ["auc"],
         "passes": 2,
         "repeats": 2,
-        "by": ["field"],
         "groups": {"pair": ["$uh$ a 00", "$uh$ b 00"]},
     }
     settings = Explanation(

@@ -58,7 +58,7 @@ def _reason(parts: Contributions, X: np.ndarray, row: int, column: int) -> Reaso
         return Reason(name, size, None, feature.unit, "missing")
     if feature.categories and 0 <= value < len(feature.categories):
         return Reason(name, size, value, None, feature.categories[int(value)])
-    digits = f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.4g}"
+    digits = f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.4g}"
     shown = f"{'mean ' * (len(members) > 1)}{digits.replace('-', '−')} {unit_sign(feature.unit)}"
     return Reason(name, size, value, feature.unit, shown.strip())
 

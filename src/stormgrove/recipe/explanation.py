@@ -25,8 +25,8 @@ class Permutation(Settings):
     """Most rows of each fold, drawn at random, or "all". A rare event gets more, to hold 200 events."""
     groups: dict[str, list[str]] = Field(default_factory=dict)
     """Features to shuffle together as well, as in {direction = ["sin_direction", "cos_direction"]}."""
-    by: list[Tag] = Field(default_factory=list)
-    """Tags whose features are shuffled together as well, such as "field" or "group"."""
+    by: list[Tag] | None = None
+    """Tags whose features are shuffled together as well. If not given, "field" where one has several."""
     on: Literal["held_out", "training"] = "held_out"
     """Which rows are shuffled. Training rows flatter features that the model has overfitted."""
 
@@ -59,5 +59,5 @@ class Explanation(Settings):
     effect_rows: RowLimit = 400
     """Most rows of each fold behind those curves."""
     gain: bool = True
-    """Show the fall in impurity or loss that each feature's splits gave in training."""
+    """Show the fall in impurity or loss that each feature's splits gave, if the model is all trees."""
     permutation: Permutation = Permutation()

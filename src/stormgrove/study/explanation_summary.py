@@ -27,6 +27,7 @@ from ..explain.words import group_values, unit_sign
 from ..recipe.explanation import Explanation, Permutation
 from ..tables.sample_table import Feature
 from ..tasks import atomic_path
+from ..trees.form import Trees
 
 FEWEST_EVENTS = 200
 DOTS = 1500
@@ -107,12 +108,13 @@ def summarise(
     numeric = {feature.name for feature in model.features if not feature.categories}
     leading = [each for each in ranked if each in numeric]
     few = rows.drawn(settings.effect_rows, seed, fewest_events=0).X
+    all_trees = all(isinstance(term.component.predictor, Trees) for term in model.terms)
     tables = {
         "sums": [sums],
         "dots": _scatter_dots(model, chosen.take(dots), dot_parts, leading, settings),
         "effects": _effects(model, few, _wanted(settings.effects, leading)),
         "permutation": _permutations(model, shuffled or rows, settings.permutation, seed),
-        "gain": [gain_importance(model)] if settings.gain else [],
+        "gain": [gain_importance(model)] if settings.gain and all_trees else [],
     }
     if settings.pairs:
         tables["pairs"], tables["pair_dots"] = _pairs(model, chosen, dots, settings.pairs)
@@ -235,9 +237,12 @@ def _permutations(model: Explainable, rows: Rows, settings: Permutation, seed: i
         for name, members in settings.groups.items()
         if (kept := [m for m in members if m in present])
     }
+    # A field that is spread over members, boxes or derived columns looks weak in each of them alone.
+    by_field = [tag for tag in telling_tags(model.features) if tag == "field"]
+    tags = by_field if settings.by is None else settings.by
     groupings: dict[str, Any] = {
         SINGLE_PASS: "feature",
-        **{tag: tag for tag in settings.by},
+        **{tag: tag for tag in tags},
         NAMED_GROUPS: named,
     }
     for method, grouping in groupings.items():

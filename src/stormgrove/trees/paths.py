@@ -7,7 +7,8 @@ split on so far (Loken, Clark and McGovern 2022, doi:10.1175/WAF-D-21-0138.1).
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numba import njit, uint32, uint64
+from numba import njit
+from numpy import uint32, uint64
 
 from ..errors import InputError
 from ..tasks import map_threads

@@ -47,6 +47,7 @@ def spread_out(axis: Any, values: Any) -> None:
     if len(positive) and np.nanmin(values) >= 0 and positive.max() > 30 * np.median(positive):
         least = 10 ** np.floor(np.log10(np.median(positive) / 2))
         axis.axes.set(**{f"{axis.axis_name}scale": SymmetricalLogScale(axis, linthresh=least, linscale=0.5)})
+        axis.axes.autoscale(axis=axis.axis_name)
         plain_log_ticks(axis)
 
 
