@@ -71,8 +71,12 @@ class Threshold:
         return _COMPARISONS[self.comparison](excess, 0.0) & ~np.isnan(excess)
 
 
+def _as_text(given: Threshold | list[Threshold]) -> Any:
+    return [str(each) for each in given] if isinstance(given, list) else str(given)
+
+
 ThresholdSetting = Annotated[
     Threshold, PlainValidator(Threshold.parse, json_schema_input_type=str), PlainSerializer(str)
 ]
 # Column name to the comparisons that must all hold, as in {road = [">= -5 degC", "<= 5 degC"]}.
-Conditions = dict[str, ThresholdSetting | list[ThresholdSetting]]
+Conditions = dict[str, Annotated[ThresholdSetting | list[ThresholdSetting], PlainSerializer(_as_text)]]

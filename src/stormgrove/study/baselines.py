@@ -77,12 +77,17 @@ def _places_recur(samples: Samples) -> bool:
     return bool(samples.columns.duplicated(place).mean() > 0.3)
 
 
-def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) -> list[Reference]:
+def columns_of(baseline: Baseline, samples: Samples) -> list[str]:
     known = list(dict.fromkeys([*samples.columns, *samples.names]))
     columns: list[str] = []
     for pattern in baseline.column:
         found = [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
         columns += found or [pattern]
+    return columns
+
+
+def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) -> list[Reference]:
+    columns = columns_of(baseline, samples)
     values = [np.asarray(samples.column(name), dtype=np.float64) for name in columns]
     if target.column in columns:
         raise InputError(f"{target.column!r} is the target, so it cannot be a baseline too. Name a forecast.")
@@ -106,7 +111,10 @@ def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) ->
     if baseline.fit == "none" or baseline.ceiling:
         return [raw]
     suffix = "calibrated" if target.kind == "event" else "corrected"
-    return [raw, replace(raw, name=f"{raw.name}_{suffix}", event=None, fit="linear")]
+    return [
+        raw,
+        replace(raw, name=f"{raw.name}{' ' if ' ' in raw.name else '_'}{suffix}", event=None, fit="linear"),
+    ]
 
 
 def _are_shares(values: np.ndarray) -> bool:

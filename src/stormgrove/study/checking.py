@@ -9,7 +9,7 @@ from ..recipe.recipe import Recipe
 from ..tasks import StageCache
 from .rows import audited, table_rows
 from .running import open_recipe
-from .target_plan import plan_target, target_settings
+from .target_plan import check_names, plan_target, target_settings
 from .workspace import Workspace
 
 # A fit holds the table, its bins and a fold's copy of the held-out rows, beside the libraries themselves.
@@ -65,7 +65,7 @@ def _check_table(recipe: Recipe, found: Checked) -> None:
 
 
 def _check_files(recipe: Recipe, found: Checked) -> None:
-    from ..samples import check_sampling
+    from ..samples import check_sampling, planned_columns
 
     sampling = check_sampling(recipe.sample_side(), Path(recipe.data))
     found.problems.extend(sampling.problems)
@@ -80,3 +80,6 @@ def _check_files(recipe: Recipe, found: Checked) -> None:
         found.estimates["memory"] = size_text(
             max(sampling.memory_bytes or 0, _memory(sampling.rows, sampling.features))
         )
+    columns = planned_columns(recipe.sample_side())
+    for target in recipe.targets:
+        check_names(recipe, target, columns)

@@ -21,8 +21,9 @@ def audit_section(findings: list[Finding], notes: Mapping[str, Any]) -> Section:
     rows = [(each.message, _action(each)) for each in findings]
     clean = "No copied, constant, index-like or target-revealing column, repeated row or impossible target."
     parts: list[Any] = [Table(("Finding", "What was done"), rows) if rows else clean]
+    parts += notes.get("messages", [])
     for name, note in notes.items():
-        if name != "keys" and note:
+        if name not in ("keys", "messages") and note:
             parts.append(_note(name.replace("_", " ").capitalize(), note))
     return Section("Audit of the data", parts)
 

@@ -9,8 +9,8 @@ from ..recipe.files import checking
 from ..recipe.recipe import Recipe, changed
 from ..recipe.study import Target
 from ..recipe.verification import Verification
-from ..tables import KEYS
-from .baselines import Reference, references_of
+from ..tables import KEYS, Samples
+from .baselines import Reference, columns_of, references_of
 from .rows import learnable
 from .saved_models import load_for
 from .variants import Variant, at_unseen_sites, variants_of
@@ -39,6 +39,25 @@ def target_settings(recipe: Recipe, target: Target) -> tuple[list[Variant], Veri
     return variants_of(recipe, target), verification, explanation
 
 
+def check_names(recipe: Recipe, target: Target, samples: Samples) -> None:
+    """Refuse a column, feature or unit that the settings name wrongly. The samples need have no rows."""
+    variants, verification, _ = target_settings(recipe, target)
+    for name in (target.column, *(name for name in verification.columns() if name not in RESERVED)):
+        samples.column(name)
+    samples.where(target.where | ({target.column: target.event} if target.event else {}))
+    for conditions in verification.subsets.values():
+        samples.where({name: each for name, each in conditions.items() if name not in RESERVED})
+    for variant in variants:
+        if not variant.saved_model:
+            learn.choose_features(samples.features, variant.learner)
+            for conditions in (variant.learner.train_where, *variant.strata.values()):
+                samples.where(conditions)
+    for baseline in recipe.baselines:
+        if baseline.is_for(target):
+            for name in columns_of(baseline, samples):
+                samples.column(name)
+
+
 def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> TargetPlan:
     from .explanation import check_explanation
 
@@ -55,15 +74,13 @@ def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> Targe
             variants.insert(1, twin)
         except learn.UnsplittableError:
             pass  # there are no sites to hold out, and so none to memorise
+    check_names(recipe, settings, samples)
     for variant in variants:
         folds_of(variant)
         if variant.saved_model:
             load_for(variant.saved_model, target)
-            continue
-        learn.check_learner(variant.learner, target.kind)
-        learn.choose_features(samples.features, variant.learner)
-        for conditions in (variant.learner.train_where, *variant.strata.values()):
-            samples.where(conditions)
+        else:
+            learn.check_learner(variant.learner, target.kind)
     if explanation.enabled:
         check_explanation(explanation, samples.features, target.kind)
 
@@ -73,10 +90,7 @@ def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> Targe
         for each in references_of(baselines, samples, target)
     ]
     names = [*RESERVED, *(each.name for each in variants[1:]), *(each.name for each in references)]
-    for name in verification.columns():
-        if name not in RESERVED:
-            samples.column(name)
-            names.append(name)
+    names += [name for name in verification.columns() if name not in RESERVED]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(
             f"Two columns of the results would be called {repeated[0]!r}. Give the baseline or experiment "
