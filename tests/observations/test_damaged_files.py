@@ -60,3 +60,9 @@ def test_damage_never_gives_a_crash_or_an_impossible_value(tmp_path_factory, for
     assert not ((frame["latitude"].abs() > 90) | (frame["longitude"].abs() > 180)).any()
     for kind, value in zip(frame["kind"], frame["value"], strict=True):
         assert not (value < KINDS[kind].low or value > KINDS[kind].high)
+
+
+def test_a_nul_byte_past_the_start_does_not_upset_the_choice_of_separator(read):
+    names = "|".join(f"column, number {each}" for each in range(300))
+    frame = read(f"station|valid|sknt|{names}\0\nA|2020-01-01 00:00|10{'|' * 300}\n", zone="UTC")
+    assert frame["value"].round(2).tolist() == [5.14]

@@ -201,3 +201,10 @@ def test_a_description_gives_each_column_its_type_and_range(tmp_path):
     assert (name["type"], name["distinct"]) == ("text", 2)
     assert (x["missing"], x["mean"], icy["type"], icy["mean"]) == (8, 2.5, "yes/no", 0.1)
     assert "'T' in row 10" in slip["problem"]
+
+
+def test_a_workbook_that_has_lost_bytes_is_refused(read):
+    buffer = io.BytesIO()
+    Workbook().save(buffer)
+    with pytest.raises(InputError, match="my tablé"):
+        read(buffer.getvalue()[:200] + buffer.getvalue()[205:])

@@ -15,8 +15,8 @@ _SCREENED_ROWS = 2_000
 _INDEX_NAME = re.compile(
     r"unnamed:.*|index|idx|level_0|_*index_level_\d_*|id|row|(row|record|sample)_?(id|no|number)|#"
 )
-_MISSING_CODES = np.float32(
-    [-99999, -9999, -9999.9, -999.9, -999, -99.9, -99, 999, 999.9, 9999, 9999.9, 99999]
+_MISSING_CODES = np.array(
+    [-99999, -9999, -9999.9, -999.9, -999, -99.9, -99, 999, 999.9, 9999, 9999.9, 99999], np.float32
 )
 
 

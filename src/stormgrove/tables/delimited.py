@@ -111,7 +111,7 @@ def _separator(lines: list[str]) -> str:
     if len(present) > 1:
         from clevercsv import Detector
 
-        dialect = Detector().detect(sample, delimiters=present)
+        dialect = Detector().detect(sample.replace("\0", ""), delimiters=present)
         return (dialect and dialect.delimiter) or max(present, key=sample.count)
     return present[0] if present else " " if all(" " in line.strip() for line in written) else ","
 

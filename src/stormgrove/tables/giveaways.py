@@ -18,7 +18,6 @@ GIVEAWAY_ERRORS, SUSPECT_ERRORS = 0.03, 0.10
 # Goodman and Kruskal's gamma. For normal values, these are errors of 2.4 % and 8 % of the spread.
 GIVEAWAY_ORDER, SUSPECT_ORDER = 0.985, 0.95
 _CHANCE = log(1e-6)
-_ADVICE = "Ignore what would not be known when the forecast is made, and confirm the rest."
 
 
 def _some(rows: np.ndarray, most: int) -> np.ndarray:
@@ -168,15 +167,15 @@ def find_giveaways(
             f"{names[place]!r} gives away the target {target!r}: either follows from the other in nearly "
             "every row."
         )
-        yield Finding("giveaway", (names[place],), f"{message} {_ADVICE}", blocking=True)
+        yield Finding("giveaway", (names[place],), message, blocking=True)
     if pair and not set(pair) & set(certain):
         both = tuple(names[place] for place in pair)
         message = f"{listed(both)} give away the target {target!r}, which is their sum or difference."
-        yield Finding("giveaway", both, f"{message} {_ADVICE}", blocking=True)
+        yield Finding("giveaway", both, message, blocking=True)
     sisters = _sister_labels(samples, places, target, observed == 1, rows) if kind == "event" else []
     if others := tuple(names[place] for place in sisters if place not in certain):
         message = f"{listed(others, most=60)} look like other labels of the same events as {target!r}."
-        yield Finding("giveaway", others, f"{message} {_ADVICE}", blocking=True)
+        yield Finding("giveaway", others, message, blocking=True)
     for place in places:
         if place not in (*certain, *sisters) and (
             errors[place] <= SUSPECT_ERRORS or order[place] >= SUSPECT_ORDER

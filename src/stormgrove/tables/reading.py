@@ -78,7 +78,7 @@ def read_workbook(path: Path) -> pa.Table:
                 if sheet.height > 1 and sheet.width > 1:  # the first sheet that is more than a cover note
                     rows = sheet.to_python()
                     break
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from error
     cells = [[_cell_text(cell) for cell in row] for row in rows]
     place = find_header(cells[:HEAD_ROWS], path)
