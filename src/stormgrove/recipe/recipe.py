@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import BaseModel, Field, model_validator
 
 from ..errors import suggestion
+from .case_studies import CaseStudy
 from .explanation import Explanation
 from .learning import Learner, Split
 from .sampling import Sampling
@@ -57,6 +58,8 @@ class Recipe(Sampling):
     """Scores and their figures."""
     explanation: Explanation = Field(default_factory=Explanation)
     """Contributions, importance and effects."""
+    case_studies: tuple[CaseStudy, ...] = ()
+    """Held-out times to show in detail."""
     figure_formats: tuple[Literal["pdf", "svg"], ...] = ()
     """Formats to save each figure in, besides PNG."""
 
@@ -71,7 +74,8 @@ class Recipe(Sampling):
         titles = [target.title for target in self.targets]
         if len({title.casefold() for title in titles}) < len(titles):
             raise ValueError("two targets share a name; give each its own `name`")
-        named = [name for each in (*self.baselines, *self.experiments) for name in each.targets]
+        asking = (*self.baselines, *self.experiments, *self.case_studies)
+        named = [name for each in asking for name in each.targets]
         for name in [*named, *(target.occurrence for target in self.targets if target.occurrence)]:
             if name not in titles:
                 raise ValueError(f"there is no target {name!r}. {suggestion(name, titles)}")

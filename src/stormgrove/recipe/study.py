@@ -63,7 +63,7 @@ class Target(Settings):
         return self.name or self.column
 
 
-class _Comparison(Settings):
+class ForTargets(Settings):
     targets: Names = ()
     """The targets that it is for; by default all."""
 
@@ -71,7 +71,7 @@ class _Comparison(Settings):
         return not self.targets or target.title in self.targets
 
 
-class Baseline(_Comparison):
+class Baseline(ForTargets):
     """A forecast to beat. Constant, monthly and local climatology are always there."""
 
     column: Names = ()
@@ -103,7 +103,7 @@ class Baseline(_Comparison):
         return self
 
 
-class Experiment(_Comparison):
+class Experiment(ForTargets):
     """Variants of the main model, scored on the same rows with paired intervals."""
 
     name: Name
