@@ -25,6 +25,10 @@ class NoSingleForestError(InputError, AttributeError):
     """Also an AttributeError, as `hasattr` and `dir` expect of a property."""
 
 
+class _NotFittedError(NotFittedError, InputError):
+    """What scikit-learn expects of an unfitted estimator, and what our callers catch."""
+
+
 class _Forest(BaseEstimator):
     forests_: list[Trees]
 
@@ -40,8 +44,8 @@ class _Forest(BaseEstimator):
             raise _NotFittedError(f"This {type(self).__name__} is not fitted; call its `fit` first.")
         if len(self.forests_) > 1:
             raise NoSingleForestError(
-                f"This {type(self).__name__} has a forest for each of {len(self.forests_)} classes or targets. "
-                "Take one from its `forests_`."
+                f"This {type(self).__name__} has a forest for each of {len(self.forests_)} classes or "
+                "targets. Take one from its `forests_`."
             )
         return self.forests_[0]
 
@@ -122,10 +126,6 @@ class _Forest(BaseEstimator):
                 f"Every tree drew {np.sum(~scored)} rows; oob_score_ leaves them out.", stacklevel=3
             )
         return np.column_stack(outputs), scored
-
-
-class _NotFittedError(NotFittedError, InputError):
-    pass
 
 
 def _pool(*forests: Trees) -> Trees:

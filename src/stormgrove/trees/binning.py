@@ -51,7 +51,7 @@ def bin_features(X: np.ndarray, rows: np.ndarray | None = None) -> Binned:
     by_feature, by_row = np.empty((n_features, n_rows), np.uint8), np.empty(X.shape, np.uint8)
 
     def place(first: int) -> None:
-        part = slice(first, first + WIDTH)
+        part = slice(first, first + together)
         ordered = np.array(X[sample, part].T, order="C")
         ordered.sort()
         for values, *bins in zip(ordered, low[part], high[part], edges[part], strict=True):
@@ -61,7 +61,8 @@ def bin_features(X: np.ndarray, rows: np.ndarray | None = None) -> Binned:
         _encode(np.array(X[first : first + share], order="C"), edges, first, by_feature, by_row)
 
     share = _BLOCK * max(1, 2048 // n_features)
-    map_threads(place, range(0, n_features, WIDTH))
+    together = min(WIDTH, 1 + n_features // 16)  # a cache line of each row, if that is little of the table
+    map_threads(place, range(0, n_features, together))
     map_threads(encode, range(0, n_rows, share))
     return Binned(by_feature, by_row, low, high)
 

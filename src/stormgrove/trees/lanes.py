@@ -17,6 +17,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 16
 CACHE_LINE = 64
+WIDE = 8 * WIDTH
+"""Lanes enough to keep the processor busy when each step waits for the last."""
 CELL = 4
 """Lanes in a cell, the short vector that holds one row's or one bin's sums."""
 LANE = np.arange(WIDTH, dtype=np.int32)
@@ -125,6 +127,7 @@ def _loader(width: int) -> Any:
 
 
 load, load_cell, load_cells = _loader(WIDTH), _loader(CELL), _loader(WIDTH * CELL)
+load_wide = _loader(WIDE)
 
 
 @intrinsic
@@ -163,13 +166,19 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     return types.void(array, position), emit
 
 
-@intrinsic
-def spread(typing: Any, number: Any) -> Any:
-    """The same number in every lane."""
-    lanes = Lanes(types.float32 if isinstance(number, types.Float) else types.int32)
-    return lanes(number), lambda context, builder, _, values: _as_lanes(
-        context, builder, *values, number, lanes
-    )
+def _spreader(width: int) -> Any:
+    @intrinsic
+    def spread(typing: Any, number: Any) -> Any:
+        """The same integer in every lane."""
+        lanes = Lanes(types.int32, width)
+        return lanes(number), lambda context, builder, _, values: _as_lanes(
+            context, builder, *values, number, lanes
+        )
+
+    return spread
+
+
+spread, spread_wide = _spreader(WIDTH), _spreader(WIDE)
 
 
 @intrinsic

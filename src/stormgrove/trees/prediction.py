@@ -13,18 +13,34 @@ import numpy as np
 from ..errors import InputError
 from ..tasks import map_threads, thread_count
 from .form import LEAF, Trees
-from .lanes import WIDTH, kernel, load, peek, spread, step, store, where
+from .lanes import (
+    CACHE_LINE,
+    WIDE,
+    WIDTH,
+    kernel,
+    load,
+    load_wide,
+    peek,
+    prefetch,
+    spread_wide,
+    step,
+    store,
+    where,
+)
 
 _BLOCK = 1024
 _COLUMN = _BLOCK + WIDTH
 """Padded, so that one row's features do not compete for a cache set."""
 _CROWN_SHARE = 1 / 32
 _MOST_STEPS_IN_CALL = 20_000_000
+_CHEAPER_THAN_WALKING = 32
+"""A tree with no more splits than this outside its crown is all crown."""
 _LEAST_KEY, _GREATEST_KEY = -(2**31), 2**31 - 1
-_KEY, _LEFT, _PLACE, _PLACE_WITH_NAN = range(4)
+_KEY, _LEFT, _PLACE, _PLACE_WITH_NAN, _RIGHT = range(5)
 
 
 class _Packed(NamedTuple):
+    starts: np.ndarray
     used: np.ndarray
     """The features that some split reads."""
     nodes: np.ndarray
@@ -32,7 +48,7 @@ class _Packed(NamedTuple):
     A leaf is its own left child, and nothing passes its key."""
     value: np.ndarray
     crown: np.ndarray
-    """For each split in a crown: its node, and the leftmost way out of the crown from each child."""
+    """The same for each split in a crown, but with the leftmost way out of the crown from each child."""
     crown_starts: np.ndarray
     first_exit: np.ndarray
     depth_below: np.ndarray
@@ -84,12 +100,12 @@ def _pack(trees: Trees) -> _Packed:
     is_used = np.zeros(trees.n_features + 1, bool)
     is_used[trees.feature] = True
     used, place = np.flatnonzero(is_used[:-1]), (np.cumsum(is_used) - 1) * _COLUMN
-    arrays = trees.starts, trees.feature, trees.threshold.view(np.int32), trees.missing_left, trees.left
-    *arrays_, cover, value = (
-        np.require(each, None, ["C", "W"]) for each in (*arrays, trees.cover, trees.value)
+    starts, value, *splits = (
+        np.require(getattr(trees, name), requirements=["C", "W"])
+        for name in ("starts", "value", "feature", "threshold", "missing_left", "left", "cover")
     )
-    nodes, *crown = _pack_nodes(*arrays_, cover, place, len(used) * _COLUMN)
-    return _packed.setdefault(trees, _Packed(used, nodes, value, *crown))
+    nodes, *crown = _pack_nodes(starts, *splits, place, len(used) * _COLUMN)
+    return _packed.setdefault(trees, _Packed(starts, used, nodes, value, *crown))
 
 
 @step
@@ -113,33 +129,39 @@ def _pack_nodes(
     n_trees, most = len(starts) - 1, 1
     for tree in range(n_trees):
         most = max(most, starts[tree + 1] - starts[tree])
-    nodes, crown = np.empty((len(left), 4), np.int32), np.empty((len(left) // 2 + 1, 3), np.int32)
+    nodes, crown = np.empty((len(left), 4), np.int32), np.empty((len(left) // 2 + 1, 5), np.int32)
     crown_starts, first_exit, depth_below = np.zeros((3, n_trees + 1), np.int32)
     depth = np.empty(most, np.int32)
-    size = 0
+    bits, size = threshold.view(np.int32), 0
     for tree in range(n_trees):
         root = starts[tree]
-        depth[0] = 0
+        depth[0], least, rare = 0, cover[root] * _CROWN_SHARE, 0
+        for at in range(root, starts[tree + 1]):
+            rare += feature[at] != LEAF and cover[at] < least
+        if rare <= _CHEAPER_THAN_WALKING:
+            least = 0
         for at in range(root, starts[tree + 1]):
             depth_below[tree] = max(depth_below[tree], depth[at - root])
             if feature[at] == LEAF:
                 nodes[at, _KEY], nodes[at, _LEFT] = _GREATEST_KEY, at
                 nodes[at, _PLACE] = nodes[at, _PLACE_WITH_NAN] = 0
                 continue
-            nodes[at, _KEY], nodes[at, _LEFT] = _key(peek(threshold, at)), left[at]
+            nodes[at, _KEY], nodes[at, _LEFT] = _key(peek(bits, at)), left[at]
             nodes[at, _PLACE] = place[feature[at]]
             nodes[at, _PLACE_WITH_NAN] = place[feature[at]] + second_copy * missing_left[at]
-            in_crown = depth[at - root] == 0 and cover[at] >= cover[root] * _CROWN_SHARE
+            in_crown = depth[at - root] == 0 and cover[at] >= least
             depth[left[at] - root] = depth[left[at] + 1 - root] = 0 if in_crown else depth[at - root] + 1
-            crown[size, 0] = at
+            for entry in range(4):
+                crown[size, entry] = nodes[at, entry]
+            crown[size, _RIGHT] = at
             size += in_crown
         # The depths have served, and their room now holds each node's leftmost exit.
         for at in range(root, starts[tree + 1]):
             depth[at - root] = at
         for i in range(size - 1, crown_starts[tree] - 1, -1):
-            child = left[crown[i, 0]] - root
-            crown[i, 1], crown[i, 2] = depth[child], depth[child + 1]
-            depth[crown[i, 0] - root] = depth[child]
+            child = crown[i, _LEFT] - root
+            depth[crown[i, _RIGHT] - root] = depth[child]
+            crown[i, _LEFT], crown[i, _RIGHT] = depth[child], depth[child + 1]
         first_exit[tree], crown_starts[tree + 1] = depth[0], size
     return nodes, crown[:size].copy(), crown_starts, first_exit, depth_below
 
@@ -149,9 +171,12 @@ def _transpose(rows: np.ndarray, used: np.ndarray, keys: np.ndarray) -> bool:
     """Lay the rows out by feature, as keys. If any is NaN, a second copy has NaN least; say so."""
     any_nan = False
     for start in range(0, len(rows), WIDTH):
+        size = min(WIDTH, len(rows) - start)
         for j in range(len(used)):
-            for row in range(start, min(start + WIDTH, len(rows))):
-                store(keys, j * _COLUMN + row, peek(rows, row * rows.shape[1] + peek(used, j)))
+            feature = peek(used, j)
+            prefetch(rows, (start + WIDTH) * rows.shape[1] + feature * WIDTH)
+            for row in range(start, start + size):
+                store(keys, j * _COLUMN + row, peek(rows, row * rows.shape[1] + feature))
     for j in range(len(used)):
         for i in range(j * _COLUMN, j * _COLUMN + len(rows)):
             is_nan = (peek(keys, i) & 0x7FFFFFFF) > 0x7F800000
@@ -169,23 +194,13 @@ def _cross_crown(
     packed: _Packed, tree: int, keys: np.ndarray, place: int, n_rows: int, at: np.ndarray
 ) -> None:
     """Each row aims for the leftmost exit, until a split on its way sends it right."""
-    for start in range(0, n_rows, 4 * WIDTH):
-        a = b = c = d = spread(packed.first_exit[tree])
+    crown = packed.crown
+    for start in range(0, n_rows, WIDE):
+        aims = spread_wide(packed.first_exit[tree])
         for i in range(peek(packed.crown_starts, tree), peek(packed.crown_starts, tree + 1)):
-            node, aim, right = (
-                peek(packed.crown, 3 * i),
-                peek(packed.crown, 3 * i + 1),
-                peek(packed.crown, 3 * i + 2),
-            )
-            key, column = peek(packed.nodes, 4 * node + _KEY), peek(packed.nodes, 4 * node + place) + start
-            a = where((load(keys, column) > key) & (a == aim), right, a)
-            b = where((load(keys, column + WIDTH) > key) & (b == aim), right, b)
-            c = where((load(keys, column + 2 * WIDTH) > key) & (c == aim), right, c)
-            d = where((load(keys, column + 3 * WIDTH) > key) & (d == aim), right, d)
-        store(at, start, a)
-        store(at, start + WIDTH, b)
-        store(at, start + 2 * WIDTH, c)
-        store(at, start + 3 * WIDTH, d)
+            beyond = load_wide(keys, peek(crown, 5 * i + place) + start) > peek(crown, 5 * i + _KEY)
+            aims = where(beyond & (aims == peek(crown, 5 * i + _LEFT)), peek(crown, 5 * i + _RIGHT), aims)
+        store(at, start, aims)
 
 
 @step
@@ -211,16 +226,28 @@ def _walk(
             walking += peek(nodes, 4 * peek(at, row) + _KEY) != _GREATEST_KEY
 
 
+@step
+def _fetch_tree(packed: _Packed, tree: int, n_rows: int) -> None:
+    """Read a tree into the cache in order, if the rows would reach much of it in any case."""
+    root, end = peek(packed.starts, tree), peek(packed.starts, tree + 1)
+    for node in range(root, end if end - root < 16 * n_rows else root, 8):
+        prefetch(packed.nodes, 4 * node)
+        prefetch(packed.nodes, 4 * node + WIDTH)
+        prefetch(packed.value, node)
+
+
 @kernel
 def _descend(packed: _Packed, bits: np.ndarray, output: np.ndarray, leaves: np.ndarray) -> None:
     """Add the leaves' values to `output`, or note the leaves themselves. The other array is empty."""
     keys = np.empty(2 * len(packed.used) * _COLUMN + WIDTH, np.int32)
-    keys = keys[-np.int64(keys.ctypes.data) % 64 // 4 :]
-    at, walking = np.empty((2, _BLOCK), np.int32)
+    keys = keys[-np.int64(keys.ctypes.data) % CACHE_LINE // 4 :]
+    at, walking = np.empty((2, _COLUMN), np.int32)
     for start in range(0, len(bits), _BLOCK):
         rows, sums = bits[start : start + _BLOCK], output[start : start + _BLOCK]
         place = _PLACE_WITH_NAN if _transpose(rows, packed.used, keys) else _PLACE
         for tree in range(len(packed.first_exit) - 1):
+            if packed.depth_below[tree]:
+                _fetch_tree(packed, tree, len(rows))
             _cross_crown(packed, tree, keys, place, len(rows), at)
             if packed.depth_below[tree]:
                 _walk(packed.nodes, keys, place, len(rows), at, walking)
