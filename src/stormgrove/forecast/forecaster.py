@@ -66,8 +66,9 @@ def plan_of(model: Model, sampling: Sampling | None = None) -> Plan:
     if sampling is None:
         if not (model.sampling or {}).get("features"):
             raise InputError(
-                "This model was trained on a table, and nothing says how to make its columns from model output. "
-                "Use `predict` on a table, or define the columns under [[features]] in a recipe and train again."
+                "This model was trained on a table, and nothing says how to make its columns from "
+                "model output. Use `predict` on a table, or define the columns under [[features]] in a "
+                "recipe and train again."
             )
         try:
             sampling = Sampling.model_validate(model.sampling)
@@ -152,13 +153,13 @@ class Forecaster:
         plan, places = self.plan, self.places
         counters = plan.counters
         history = [time for time in self.files.valid_times if time <= self.times[-1]] if counters else []
-        wanted = dict.fromkeys(history, counters) | dict.fromkeys(self.times, list(plan.columns))
+        wanted = dict.fromkeys(history, counters) | dict.fromkeys(self.times, plan.columns)
         stored = load_state(self.state, plan, places) if self.state else {}
         counting, kept, last_kept = Counting(plan), {}, self._last_time_to_keep()
         for each in Extraction(plan, places, self.files, wanted):
             cold = np.zeros(len(places), dtype=bool)
             if counters:
-                # Hours before the stored state are counted afresh. From its hour on, it has the longer memory.
+                # Hours before the stored state are counted afresh; from then on it knows more.
                 if stored and each.time >= next(iter(stored.values())).time:
                     counting, stored = Counting(plan, stored), {}
                 each.values[plan.counted], cold = counting.advance(each.time, each.values[plan.counted])

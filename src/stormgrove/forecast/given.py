@@ -64,7 +64,7 @@ class GivenFiles:
     def _nothing_usable(self) -> str:
         if self.strays:
             paths = ", ".join(dict.fromkeys(feed.source.path[0] for feed in self.feeds))
-            return f"{self.strays[0]} belongs to none of the model's members. Name the files as its recipe does: {paths}"
+            return f"{self.strays[0]} is no member's file. Name the files as the recipe does: {paths}"
         fields = sorted(names_to_scan(self.plan) or ["WRF's model levels"])
         return f"The files hold none of the fields that the model needs: {', '.join(fields)}."
 

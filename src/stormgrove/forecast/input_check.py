@@ -1,4 +1,4 @@
-"""A forecast's inputs against what training saw. Unusual weather is marked; only the impossible is refused."""
+"""A forecast's inputs against what training saw. Unusual weather is marked; the impossible is refused."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

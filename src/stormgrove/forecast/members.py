@@ -55,8 +55,8 @@ def _refuse_twins(files: Mapping[Feed, list[Path]]) -> None:
     for feed, paths in files.items():
         if paths and _identity(other := seen.setdefault(tuple(paths), feed)) != _identity(feed):
             raise InputError(
-                f"{paths[0]} could be the member {other.name!r} or {feed.name!r}. Name the files as the recipe "
-                f"does: {feed.source.path[0]}"
+                f"{paths[0]} could be the member {other.name!r} or {feed.name!r}. Name the files as "
+                f"the recipe does: {feed.source.path[0]}"
             )
 
 

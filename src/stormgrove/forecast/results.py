@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..grids import Grid
-from ..learn import Model
+from ..learn import Model, load_model
 from ..observations import read_stations
 from ..samples.labels import observed_columns
 from ..samples.places import GridPoints, Sites
@@ -97,8 +97,6 @@ def forecast_sites(
     The sites are a table of `site`, `latitude` and `longitude`, or else those of `observations`, which a
     model that reads each site's latest reading needs. `options` are those of `Forecaster`.
     """
-    from ..learn import load_model
-
     model = model if isinstance(model, Model) else load_model(model)
     plan = plan_of(model, options.get("sampling"))
     sampling = plan.sampling
@@ -136,9 +134,13 @@ def _columns(step: ForecastStep) -> dict[str, np.ndarray]:
     return step.outputs | {"out_of_range": step.out_of_range, "cold_start": step.cold.astype(np.int8)}
 
 
+def _condition(model: Model) -> str:
+    return ", if one occurs" if model.occurrence else ""
+
+
 def _subject(model: Model) -> str:
     if model.kind == "amount":
-        return model.target
+        return model.target + _condition(model)
     return f"probability of {model.target}" + (f" {model.event}" if model.event else "")
 
 
@@ -151,7 +153,11 @@ def _attributes(model: Model, name: str) -> dict[str, str]:
             "units": "1",
         }
     unit = "1" if model.kind == "event" else model.unit
-    meaning = _subject(model) if name == "forecast" else f"{model.target}: percentile {name[1:].lstrip('0')}"
+    meaning = (
+        _subject(model)
+        if name == "forecast"
+        else f"{model.target}: percentile {name[1:].lstrip('0')}{_condition(model)}"
+    )
     return {"long_name": meaning} | ({"units": unit} if unit else {})
 
 

@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,6 @@ _ARRAYS = ("hours", "age", "unbroken")
 
 def _identity(plan: Plan, places: Places) -> str:
     """What a state is good for. It outlasts a release, and a model trained again with the same counters."""
-    from hashlib import sha256
-
     counters = [
         [
             each.name,

@@ -69,7 +69,7 @@ class CellLabel(_Label):
 
 
 class OutlookLabel(_Label):
-    """An outlook's probability, such as the kind `outlook_hail`, as a baseline. Missing on days without one."""
+    """An outlook's probability, such as the kind `outlook_hail`, as a baseline. Missing without a file."""
 
     type: Literal["outlook"]
 

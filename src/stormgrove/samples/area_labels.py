@@ -14,13 +14,19 @@ _ON_THE_EDGE = 1e-6
 """Degrees within which a place is on a cell's edge, and so inside."""
 
 
-def report_label(
-    reports: pd.DataFrame, name: str, label: ReportLabel, unit: str | None, places: GridPoints
-) -> dict[str, np.ndarray]:
+def counted_reports(reports: pd.DataFrame, label: ReportLabel, unit: str | None) -> pd.DataFrame:
+    """Those that are large enough for the label."""
     if label.threshold:
         reports = reports[label.threshold.holds(reports["value"], unit) | reports["value"].isna()]
     if not label.unknown_size:
         reports = reports[reports["value"].notna()]
+    return reports
+
+
+def report_label(
+    reports: pd.DataFrame, name: str, label: ReportLabel, unit: str | None, places: GridPoints
+) -> dict[str, np.ndarray]:
+    reports = counted_reports(reports, label, unit)
     grid = places.grid
     marked = np.zeros(grid.size, dtype=np.float32)
     hit = grid.box_index(reports["latitude"].to_numpy(), reports["longitude"].to_numpy())

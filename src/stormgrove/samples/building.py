@@ -89,7 +89,7 @@ def _native_grid(plan: Plan, data: Path, cases: list[Case]) -> Grid:
     errors = []
     for case in islice(cases, 0, None, max(1, len(cases) // _CASES_TRIED_FOR_A_GRID)):
         files = case_files(plan, data, case)
-        for tasks in schedule(dict.fromkeys(case.times, [column])).values():  # noqa: RUF024
+        for tasks in schedule(dict.fromkeys(case.times, (column,))).values():
             for task in tasks.values():
                 try:
                     return files.find(task.outputs[-1], column.summary.stored[0]).grid

@@ -26,11 +26,11 @@ class Case:
     times: tuple[datetime, ...]
     """Those that give rows."""
 
-    def wanted(self, plan: Plan) -> dict[datetime, list[Column]]:
+    def wanted(self, plan: Plan) -> dict[datetime, tuple[Column, ...]]:
         """The columns to make at each time."""
         counters = plan.counters
         between = dict.fromkeys(self.steps if counters else (), counters)
-        return between | dict.fromkeys(self.times, list(plan.columns))
+        return between | dict.fromkeys(self.times, plan.columns)
 
 
 def list_cases(plan: Plan, data: Path) -> list[Case]:

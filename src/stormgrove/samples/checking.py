@@ -115,7 +115,8 @@ def _report(
     check: SamplingCheck, plan: Plan, missing: list[str], count: int, what: str, share: float
 ) -> None:
     if missing:
-        message = f"{len(missing):,} of {count:,} {what} are missing. Fetch them, or check --data.\n{listed(missing)}"
+        message = f"{len(missing):,} of {count:,} {what} are missing. Fetch them, or check --data.\n"
+        message += listed(missing)
         (check.problems if share > plan.sampling.cases.most_lost else check.warnings).append(message)
 
 

@@ -149,26 +149,30 @@ class Extraction:
         inside = np.full(len(self.places), not grids)
         for grid in filter(None, grids):
             if grid not in self._covered:
-                self._covered[grid] = covered(self.places, grid, self.plan.sampling.places.margin)
+                self._covered[grid] = covered(self.places, grid, self.plan.sampling.places)
             inside |= self._covered[grid]
         return inside
 
     def _at_places(self, column: Column, task: Task, smoothed: dict[Any, np.ndarray]) -> np.ndarray:
         layer = self.layers[task][0]
-        key = id(layer), column.conversion, column.threshold, column.smooth_km
-        if (values := smoothed.get(key)) is None:
-            values = layer.values
-            if column.conversion != (1.0, 0.0):
-                values = values * column.conversion[0] + column.conversion[1]
-            if column.threshold:
-                values = indicator(values, threshold=column.threshold)
-            if column.smooth_km:
-                assert layer.grid
-                values = smoothed[key] = gaussian_smooth(values, layer.grid, column.smooth_km)
+        values = layer.values
+        if column.smooth_km:
+            assert layer.grid
+            if (key := (id(layer), column.conversion, column.threshold, column.smooth_km)) not in smoothed:
+                smoothed[key] = gaussian_smooth(_judged(values, column), layer.grid, column.smooth_km)
+            values = smoothed[key]
         if column.offset != (0, 0):
             assert layer.grid
             values = shift(values, layer.grid, north=column.offset[0], east=column.offset[1])
-        return layer.to_places(values)
+        # Unless it is smoothed, a threshold is put to the site's own value, so a member says yes or no.
+        return layer.to_places(values) if column.smooth_km else _judged(layer.to_places(values), column)
+
+
+def _judged(values: np.ndarray, column: Column) -> np.ndarray:
+    """In the column's unit, and put to its threshold if it has one."""
+    if column.conversion != (1.0, 0.0):
+        values = values * column.conversion[0] + column.conversion[1]
+    return indicator(values, threshold=column.threshold) if column.threshold else values
 
 
 def _over_members(values: list[np.ndarray], statistic: str) -> np.ndarray | float:

@@ -149,6 +149,20 @@ def _boundary_layer_lapse_rate(temperature_2m: np.ndarray, levels: Any, top: np.
     return weather.surface_lapse_rate(temperature_2m, levels.temperature, levels.height, top)
 
 
+@formula("surface_theta_gradient_{level}", ["potential_temperature_2m", "model_levels"], unit="K/km")
+def _surface_theta_gradient(theta_2m: np.ndarray, levels: Any, *, level: str) -> np.ndarray:
+    return _theta_gradient(theta_2m, levels, _measure(level, _ABOVE_GROUND))
+
+
+@formula(
+    "boundary_layer_theta_gradient",
+    ["potential_temperature_2m", "model_levels", "boundary_layer_height"],
+    unit="K/km",
+)
+def _theta_gradient(theta_2m: np.ndarray, levels: Any, top: Any) -> np.ndarray:
+    return -weather.surface_lapse_rate(theta_2m, levels.potential_temperature, levels.height, top)
+
+
 @formula("richardson_height", ["model_levels"], unit="m")
 def _richardson_height(levels: Any, *, critical: float = 0.25) -> np.ndarray:
     theta = weather.potential_temperature(levels.temperature, levels.pressure)

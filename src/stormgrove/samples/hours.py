@@ -29,7 +29,7 @@ class Files(Protocol):
     def run_for(self, feed: Feed, time: datetime) -> datetime | None: ...
 
     def find(self, output: Output, field: Expression) -> Any:
-        """The field's `Record`, or the `Columns` of the model's levels. Raises `InputError` if it is absent."""
+        """The field's `Record`, or the `Columns` of the model's levels. Raises `InputError` if absent."""
 
 
 class _LevelsAt:
@@ -127,7 +127,7 @@ class Hour:
         if beyond.sum() > max(0.5 * np.count_nonzero(beyond | (sample != 0)), 0.01 * len(sample)):
             raise InputError(
                 f"{record.name} in {record.path} is about {np.median(sample[beyond]):.4g}, but weather gives "
-                f"{low:g} to {high:g} {entry.units}. It is corrupt or in other units; mend or replace the file."
+                f"{low:g} to {high:g} {entry.units}. It is corrupt or in other units; replace the file."
             )
 
     def values(self, expression: Expression, points: Points) -> np.ndarray:

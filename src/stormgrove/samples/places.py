@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..grids import Grid, region_mask, wrap_longitude
+from ..grids import Grid, region_mask, site_sampler, wrap_longitude
 from ..recipe.sampling import Sampling
 from ..recipe.sampling_inputs import Domain
+from ..recipe.sampling_inputs import Places as PlaceSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +81,14 @@ def _in_domain(domain: Domain, latitude: np.ndarray, longitude: np.ndarray) -> n
     return kept
 
 
-def covered(places: Places, grid: Grid, margin: int) -> np.ndarray:
-    """Which places lie on a model's grid, and `margin` cells inside its edge."""
+def covered(places: Places, grid: Grid, settings: PlaceSettings) -> np.ndarray:
+    """Which places lie on a model's grid, and not in its margin."""
+    margin = settings.margin
     if isinstance(places, Sites) or places.grid != grid:
-        return grid.contains(places.latitude, places.longitude, margin=margin)
+        inside = grid.contains(places.latitude, places.longitude, margin=margin)
+        if settings.grid is None:
+            inside &= site_sampler(grid, places.latitude, places.longitude, settings.sample).inside
+        return inside
     inner = np.zeros(grid.shape, dtype=bool)
     across = 0 if grid.wraps else margin
     inner[margin : grid.shape[0] - margin, across : grid.shape[1] - across] = True

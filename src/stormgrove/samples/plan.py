@@ -91,8 +91,8 @@ class Plan:
         return [position for position, column in enumerate(self.columns) if column.counter]
 
     @property
-    def counters(self) -> list[Column]:
-        return [column for column in self.columns if column.counter]
+    def counters(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.counter)
 
     @property
     def step(self) -> timedelta:

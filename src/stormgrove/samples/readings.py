@@ -171,8 +171,8 @@ def gather_readings(
     )
     if not baseline_only and len(problems) > sampling.cases.most_lost * (len(problems) + len(parts)):
         raise InputError(
-            f"{len(problems):,} of the {len(problems) + len(parts):,} files of the observations {name!r} cannot "
-            f"be used. Fetch or mend them, or raise cases.most_lost.\n{listed(problems)}"
+            f"{len(problems):,} of the {len(problems) + len(parts):,} files of the observations {name!r} "
+            f"cannot be used. Fetch or mend them, or raise cases.most_lost.\n{listed(problems)}"
         )
     readings = Readings(parts, problems)
     for kind in [] if baseline_only else kinds_of(sampling, name):

@@ -136,7 +136,7 @@ class Reduction:
         self._other[higher], self._values[higher] = peak[higher], values
 
     def _add_box_peak(self, hour: Hour, route: Route, target: Grid) -> None:
-        """Each box has its own hour. Unless the value is remapped, it is worked out only where a box peaks."""
+        """Each box has its own hour. A value that is not remapped is worked out only at the peaks."""
         assert hour.grid and self.summary.peak
         whole = hour.values(self.summary.peak, None).reshape(hour.grid.shape)
         peak, points = boxes(hour.grid, target).locate_max(whole)

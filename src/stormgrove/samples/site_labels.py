@@ -61,12 +61,12 @@ class _Series:
 
 
 def _joined(values: np.ndarray, group: np.ndarray, count: int, how: str) -> np.ndarray:
-    """The "max", "min" or "mean" of each group's values that are not missing."""
+    """The "max", "min", "mean" or "count" of each group's values that are not missing."""
     present = ~np.isnan(values)
     values, group = values[present], group[present]
-    if how == "mean":
+    if how in ("mean", "count"):
         sizes = np.bincount(group, minlength=count)
-        return np.bincount(group, values, count) / np.where(sizes, sizes, np.nan)
+        return sizes if how == "count" else np.bincount(group, values, count) / np.where(sizes, sizes, np.nan)
     result = np.full(count, np.nan)
     (np.fmax if how == "max" else np.fmin).at(result, group, values)
     return result
@@ -121,14 +121,15 @@ def site_label(
         low, high = (series.by_site(values, len(sites), how) for how in ("min", "max"))
         sides = [label.disagree.holds(each, label.unit or unit) for each in (low, high)]
         columns[f"{name}_disagree"] = np.where(np.isnan(low), np.nan, sides[0] != sides[1])
-        columns[f"{name}_spread"] = high - low
+        sensors = series.by_site(values, len(sites), "count")
+        columns[f"{name}_spread"] = np.where(sensors > 1, high - low, np.nan)
     return columns, +dropped
 
 
 def _faults(
     values: np.ndarray, times: np.ndarray, label: SiteLabel, unit: str
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each rule's reason and mask. The caller blanks `values` between rules, so a spike costs no whole day."""
+    """Each rule's reason and mask. The caller blanks `values` between rules, so a spike costs no day."""
     if label.most_hourly_change:
         before = np.minimum(np.searchsorted(times, times - _HOUR), len(times) - 1)
         change = np.where((times[before] == times - _HOUR)[:, None], np.abs(values - values[before]), 0)

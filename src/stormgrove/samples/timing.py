@@ -34,8 +34,8 @@ def timing_problems(plan: Plan) -> list[str]:
             published, remedy = last + source.delay, "Give it a lead"
         if published > -issued:
             problems.append(
-                f"The source {feed.source_name!r} is published {format_duration(published + issued)} after the "
-                f"forecast is issued. {remedy}, shorten cases.issued, or set cases.diagnosis = true."
+                f"The source {feed.source_name!r} is published {format_duration(published + issued)} "
+                f"after the forecast is issued. {remedy}, shorten cases.issued, or declare a diagnosis."
             )
     for steps in plan.observed:
         label = sampling.labels[str(steps.observed)]
