@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean
@@ -38,16 +39,14 @@ def jobs(share):
 
 
 def fastest_peer(table, settings, peers):
-    """The peer that a short trial finds quickest. Its fixed cost is taken out by timing two sizes."""
-    part, count = table.split(10_000)[0], 2 * thread_count()
-
-    def estimate(name):
-        few, more = (
-            timed(peers[name](part, settings | {"n_estimators": n}), repeats=1)[0] for n in (1, count + 1)
-        )
-        return few + max(more - few, 0.1 * more) * settings["n_estimators"] / count
-
-    return min(peers, key=estimate)
+    """The winner of two heats. The first is very short, and only drops those far behind."""
+    left = list(peers)
+    for rows, count in (3_000, 2 * thread_count()), (30_000, settings["n_estimators"] // 10):
+        if len(left) > 1:
+            part, fewer = table.split(rows)[0], settings | {"n_estimators": count}
+            times = {name: timed(peers[name](part, fewer), patience=0.1)[0] for name in left}
+            left = sorted((name for name in left if times[name] < 3 * min(times.values())), key=times.get)
+    return left[0]
 
 
 def warmed_peers(share):
@@ -73,7 +72,7 @@ def forests(share):
         yield Result(f"Fit: {job}", ours, name, theirs, 3)
         rows = int(GRID * min(share, 1)) if len(ours_in_all) == 1 else int(100_000 * share)
         X = np.resize(table.X, (rows, table.X.shape[1]))
-        ours, theirs = (timed(lambda f=f, X=X: f(X), patience=1)[0] for f in (our_predict, their_predict))
+        ours, theirs = (timed(partial(f, X), patience=1)[0] for f in (our_predict, their_predict))
         yield Result(f"Predict {rows:,} rows with that forest", ours, name, theirs, 2)
     yield Result(
         "Fit: geometric mean", geometric_mean(ours_in_all), "fastest", geometric_mean(theirs_in_all), 4
@@ -102,9 +101,10 @@ def boosted(share):
             peers["scikit-learn-intelex"] = (
                 converted.predict_proba if table.kind == "event" else converted.predict
             )
-        name = min(peers, key=lambda name, peers=peers, X=X: timed(lambda: peers[name](X[:20_000]))[0])
-        ours = timed(lambda flat=flat, X=X: trees.predict(flat, X))[0]
-        theirs = timed(lambda peer=peers[name], X=X: peer(X))[0]
+        trial = {name: timed(partial(peer, X[:20_000]))[0] for name, peer in peers.items()}
+        name = min(trial, key=trial.get)
+        ours = timed(partial(trees.predict, flat, X))[0]
+        theirs = timed(partial(peers[name], X))[0]
         yield Result(
             f"Predict {len(X):,} rows, {rounds} boosted trees of depth {depth}", ours, name, theirs, 2
         )

@@ -65,9 +65,8 @@ class _Forest(BaseEstimator):
         jobs = self.n_jobs
         if jobs is not None and (not isinstance(jobs, int | np.integer) or jobs == 0):
             raise InputError(f"n_jobs is {jobs!r}; give a number of threads, or None or -1 for all.")
-        return limit_threads(
-            thread_count() if jobs is None else jobs if jobs > 0 else thread_count() + 1 + jobs
-        )
+        count = -1 if jobs is None else int(jobs)
+        return limit_threads(count if count > 0 else thread_count() + 1 + count)
 
     def _settings(self, *, for_events: bool) -> ForestSettings:
         settings = ForestSettings(**{each.name: getattr(self, each.name) for each in fields(ForestSettings)})
@@ -273,4 +272,6 @@ class ForestRegressor(RegressorMixin, _Forest):
 
 def _keep_parameters(estimator: _Forest, given: dict[str, Any]) -> None:
     """Store a constructor's arguments unchanged under their own names, as scikit-learn requires."""
-    vars(estimator).update({name: value for name, value in given.items() if name != "self"})
+    for name, value in given.items():
+        if name != "self":
+            setattr(estimator, name, value)

@@ -100,7 +100,7 @@ class Trees:
 
 def join_trees(parts: list[Trees]) -> Trees:
     """The sum of ensembles. The list is emptied as it is copied, so that memory is not held twice."""
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         name: np.empty(sum(len(part.left) for part in parts), kind) for name, kind in NODE_TYPES.items()
     }
     if len(arrays["left"]) > np.iinfo(np.int32).max:

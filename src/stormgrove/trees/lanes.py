@@ -2,18 +2,20 @@
 
 They are LLVM's generic vectors, which it maps onto whatever the processor has (AVX-512, AVX2, NEON).
 Lanes hold int32 or float32, take the usual operators, and mix with scalars. Arrays must be contiguous, and
-positions are not checked. Numba does not notice edits to this file: delete `__pycache__` after one.
+positions are not checked.
 """
 
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 CACHE_LINE = 64
@@ -23,12 +25,26 @@ CELL = 4
 """Lanes in a cell, the short vector that holds one row's or one bin's sums."""
 LANE = np.arange(WIDTH, dtype=np.int32)
 
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+_SHARED = "lanes", "form", "binning", "bagging", "cells", "histograms", "splitting"
+"""The modules whose steps and constants are compiled into other modules' kernels."""
+_STAMP = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _SHARED))
+
+intrinsic: Any = extending.intrinsic
 # Steps allocate nothing, so they do without reference counts, which would cost more than a small node.
-step: Any = njit(nogil=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, forceinline=True)
+_STEP_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+step: Any = njit(nogil=True, error_model="numpy", **_STEP_OPTIONS)
 
 _INT = ir.IntType(32)
 _ELEMENTS = {types.int32: _INT, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
+
+
+def kernel(function: Any) -> Any:
+    """Compile a function that Python calls, and cache it on disk.
+
+    Numba notices changes only in the function's own file, so its name carries a stamp of the others.
+    """
+    function.__qualname__ += f"_{_STAMP:08x}"
+    return njit(cache=True, nogil=True, error_model="numpy")(function)
 
 
 def aligned(size: int) -> np.ndarray:
@@ -172,7 +188,7 @@ def _spreader(width: int) -> Any:
         """The same integer in every lane."""
         lanes = Lanes(types.int32, width)
         return lanes(number), lambda context, builder, _, values: _as_lanes(
-            context, builder, *values, number, lanes
+            context, builder, values[0], number, lanes
         )
 
     return spread
@@ -251,7 +267,7 @@ def unzip(typing: Any, cells: Any) -> Any:
     result = types.UniTuple(Lanes(cells.dtype), CELL)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        entries = [_shuffle(builder, *values, *values, range(i, WIDTH * CELL, CELL)) for i in range(CELL)]
+        entries = [_shuffle(builder, values[0], values[0], range(i, WIDTH * CELL, CELL)) for i in range(CELL)]
         return context.make_tuple(builder, result, entries)
 
     return result(cells), emit
