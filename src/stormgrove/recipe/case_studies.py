@@ -51,7 +51,7 @@ class Contour(Settings):
     level: float = 0.0
     """The value, in the column's unit."""
     within: float | None = Field(None, gt=0)
-    """Ignore values further than this from the level, so that a jump from one sign to the other is no line."""
+    """Ignore values further than this from the level, so that a jump across it is not drawn."""
     name: Name | None = None
     """Its name in the key, such as "Cold front"."""
 
@@ -66,14 +66,14 @@ class CaseStudy(ForTargets):
     most_eventful: Few = 0
     """In place of `times`: this many cases of one time each, at least two days apart."""
     rank_by: Literal["events", "onsets", "errors"] = "events"
-    """What makes a time eventful: the most events (for an amount, the highest mean), the most sites that had
-    no event at their time before, or the largest sum of squared errors."""
+    """What makes a time eventful: the most events (for an amount, the highest mean), the most sites
+    that had no event at their time before, or the largest sum of squared errors."""
     sites: Few | Names = 0
     """Sites to draw series for, or how many of those where the forecast changes most."""
     span: Window = (timedelta(hours=-12), timedelta(hours=12))
     """How far the series reach before the first time and after the last."""
     series: tuple[Names, ...] = ()
-    """Columns to draw beneath the observations, in a panel for each entry: `[["air", "skin"], "sunlight"]`."""
+    """Columns to draw under the observations, a panel for each entry: `[["air", "skin"], "sunlight"]`."""
     precipitation: str | None = None
     """The `[observations]` whose nearest station marks the type of precipitation on the series."""
     forecast: Colouring = Field(default_factory=Colouring)

@@ -79,6 +79,10 @@ class Recipe(Sampling):
         for name in [*named, *(target.occurrence for target in self.targets if target.occurrence)]:
             if name not in titles:
                 raise ValueError(f"there is no target {name!r}. {suggestion(name, titles)}")
+        for study in self.case_studies:
+            if study.precipitation and study.precipitation not in self.observations:
+                hint = suggestion(study.precipitation, self.observations)
+                raise ValueError(f"precipitation = {study.precipitation!r} is not in [observations]. {hint}")
         return self
 
     def as_run(self) -> "Recipe":

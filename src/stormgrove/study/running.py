@@ -117,8 +117,15 @@ def _run(recipe: Recipe, out: Path, staging: Path, executor: Executor) -> Run:
 
     outcomes, results = {}, {}
     for name, plan in plans.items():
-        held = fit_and_forecast(plan, workspace, executor, seed=recipe.seed, keep_models=False)
-        results[name] = result = assess(plan, held, samples, staging / places[name], recipe.seed)
+        held = fit_and_forecast(
+            plan, workspace, executor, seed=recipe.seed, keep_models=bool(plan.case_studies)
+        )
+        result = assess(plan, held, samples, staging / places[name], recipe.seed)
+        if plan.case_studies:
+            from .case_studies import with_case_studies
+
+            result = with_case_studies(result, recipe, plan, held, workspace)
+        results[name] = result
         scores = result.scores | {"simulated": True} if recipe.simulated else result.scores
         model = _labelled(recipe, plan, held, scores, workspace)
         predictions = held.predictions.reset_index(drop=True)

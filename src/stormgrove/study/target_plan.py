@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from .. import learn
 from ..errors import InputError
+from ..recipe.case_studies import CaseStudy
 from ..recipe.explanation import Explanation
 from ..recipe.files import checking
 from ..recipe.recipe import Recipe, changed
@@ -29,6 +30,7 @@ class TargetPlan:
     verification: Verification
     explanation: Explanation
     folds: learn.Folds
+    case_studies: list[CaseStudy]
 
 
 def target_settings(recipe: Recipe, target: Target) -> tuple[list[Variant], Verification, Explanation]:
@@ -56,6 +58,9 @@ def check_names(recipe: Recipe, target: Target, samples: Samples) -> None:
         if baseline.is_for(target):
             for name in columns_of(baseline, samples):
                 samples.column(name)
+    for study in recipe.case_studies:
+        for name in study.columns() if study.is_for(target) else ():
+            samples.column(name)
 
 
 def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> TargetPlan:
@@ -96,8 +101,13 @@ def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> Targe
             f"Two columns of the results would be called {repeated[0]!r}. Give the baseline or experiment "
             "another `name`."
         )
+    studies = [each for each in recipe.case_studies if each.is_for(settings)]
+    if studies:
+        from .case_studies import check_case_studies
+
+        check_case_studies(studies, folds_of(variants[0]), samples)
     return TargetPlan(
-        settings, target, variants, references, verification, explanation, folds_of(variants[0])
+        settings, target, variants, references, verification, explanation, folds_of(variants[0]), studies
     )
 
 

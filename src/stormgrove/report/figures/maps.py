@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...grids import outlines
-from .style import COLORS, DIVERGING, INK, MARKERS, NARROW, SEQUENTIAL, add_legend, new_figure, wrapped
+from .style import BLUE, DIVERGING, GREEN, INK, MARKERS, NARROW, SEQUENTIAL, add_legend, new_figure, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,6 +17,7 @@ Positions = tuple[Any, Any]
 """Latitudes and longitudes."""
 _BORDERS = {"states": ("#9A9A9A", 0.35), "countries": ("#5A5A5A", 0.55), "coasts": ("#5A5A5A", 0.45)}
 _NO_VALUE = "#C4C4C4"
+_LINES = (BLUE, INK, GREEN)
 
 
 def bounds_around(latitude: Any, longitude: Any, margin: float = 0.05) -> Bounds:
@@ -101,10 +102,12 @@ def _coloring(
     return {"cmap": palette, "norm": Normalize(low, high)}, ends
 
 
-def _color_bar(figure: "Figure", artist: Any, label: str, ends: str, **options: Any) -> None:
+def _color_bar(figure: "Figure", artist: Any, label: str, ends: str, levels: Sequence[float] | None) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    options.setdefault("ticks", MaxNLocator(5, steps=[1, 2, 5, 10]))
+    options: dict[str, Any] = {"ticks": MaxNLocator(5, steps=[1, 2, 5, 10])}
+    if levels is not None:
+        options = {"ticks": levels, "format": "{x:g}"}
     options |= {"location": "bottom", "shrink": 0.8, "aspect": 34, "pad": 0.02, "extend": ends}
     figure.colorbar(artist, label=wrapped(label, 50), **options)
 
@@ -118,6 +121,9 @@ def site_map(
     title: str = "",
     limits: tuple[float, float] | None = None,
     diverging: bool = False,
+    levels: Sequence[float] | None = None,
+    colors: str | Sequence[str] | None = None,
+    lines: Mapping[str, Sequence[Positions]] | None = None,
     bounds: Bounds | None = None,
     width: float = NARROW,
 ) -> "Figure":
@@ -128,11 +134,12 @@ def site_map(
     known = np.isfinite(values)
     size = np.clip(7000 * (width / NARROW) ** 2 / len(values), 2.5, 30)
     axes.scatter(x[~known], y[~known], s=size / 2, color=_NO_VALUE, linewidths=0, zorder=3)
-    coloring, ends = _coloring(values, limits, diverging)
+    coloring, ends = _coloring(values, limits, diverging, levels, colors)
     order = np.flatnonzero(known)[np.argsort(np.abs(values[known]))]
     edge = {"edgecolors": "#444444", "linewidths": 0.2 if size > 5 else 0}
     dots = axes.scatter(x[order], y[order], c=values[order], s=size, zorder=4, **edge, **coloring)
-    _color_bar(figure, dots, label, ends)
+    _color_bar(figure, dots, label, ends, levels)
+    _overlay(axes, bounds, {}, lines or {})
     return figure
 
 
@@ -198,15 +205,22 @@ def field_map(
     figure, axes = _new_map(bounds, title, width)
     coloring, ends = _coloring(field, limits, diverging, levels, colors)
     mesh = _mesh(axes, bounds, (latitude, longitude), field, int(140 * width), **coloring)
-    _color_bar(figure, mesh, label, ends, **({} if levels is None else {"ticks": levels, "format": "{x:g}"}))
-    handles = {}
-    for at, (name, paths) in enumerate((lines or {}).items()):
-        for north, east in paths:
-            (handles[name],) = axes.plot(_into(bounds, east), north, color=COLORS[at % len(COLORS)], zorder=3)
-    for at, (name, (north, east)) in enumerate((points or {}).items()):
-        fill, edge = (INK, "white") if at % 2 == 0 else ("white", INK)
-        look = {"markerfacecolor": fill, "markeredgecolor": edge, "markeredgewidth": 0.35, "markersize": 3}
-        (handles[name],) = axes.plot(_into(bounds, east), north, MARKERS[at % len(MARKERS)], zorder=4, **look)
-    if handles:
-        add_legend(figure, list(handles.values()), list(handles))
+    _color_bar(figure, mesh, label, ends, levels)
+    _overlay(axes, bounds, points or {}, lines or {})
     return figure
+
+
+def _overlay(
+    axes: Any, bounds: Bounds, points: Mapping[str, Positions], lines: Mapping[str, Sequence[Positions]]
+) -> None:
+    handles = {}
+    for at, (name, paths) in enumerate(lines.items()):
+        for north, east in paths:
+            (handles[name],) = axes.plot(_into(bounds, east), north, color=_LINES[at % 3], lw=1, zorder=3)
+    size = np.clip(45 / np.sqrt(1 + sum(len(north) for north, _ in points.values())), 1.4, 3.5)
+    for at, (name, (north, east)) in enumerate(points.items()):
+        fill, edge = (INK, "white") if at % 2 == 0 else ("white", INK)
+        look = {"mfc": fill, "mec": edge, "mew": size / 9, "ms": size, "zorder": 5 - at / len(points)}
+        (handles[name],) = axes.plot(_into(bounds, east), north, MARKERS[at % len(MARKERS)], **look)
+    if handles:
+        add_legend(axes.figure, list(handles.values()), list(handles))
