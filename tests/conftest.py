@@ -24,3 +24,11 @@ def pages(monkeypatch):
     written = []
     monkeypatch.setattr("stormgrove.study.running.write_report", lambda page, *_, **__: written.append(page))
     return written
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The archives, played on loopback."""
+    from tests.builders.archive_server import guarded_server
+
+    yield from guarded_server(monkeypatch)

@@ -13,6 +13,7 @@ _HOMES = {
     "accumulated_local_effects": "explain",
     "check": "study.checking",
     "contributions": "explain",
+    "fetch": "study.fetching",
     "gain_importance": "explain",
     "init": "study.templates",
     "inspect": "study.inspection",

@@ -63,7 +63,7 @@ def _kept_files(downloads: Sequence[Download], data: Path) -> list[KeptFile]:
 
 
 def still_to_fetch(downloads: Sequence[Download], data: Path) -> dict[str, float]:
-    """A guess at the bytes of each file that is absent or incomplete. It uses no network, and writes nothing."""
+    """A guess at the bytes of each file that is absent or incomplete, without the network."""
     files = zip(downloads, _kept_files(downloads, data), strict=True)
     sizes = {each.path: each.bytes_to_fetch(file.holds) for each, file in files if not file.is_users()}
     return {path: size for path, size in sizes.items() if size}

@@ -190,5 +190,6 @@ def _client() -> Any:
         return cdsapi.Client(quiet=True, progress=False, retry_max=10, sleep_max=30)
     except Exception as error:
         raise InputError(
-            f"ERA5 needs your Climate Data Store `url` and `key` in ~/.cdsapirc, or in CDSAPI_URL and CDSAPI_KEY. {error}"
+            "ERA5 needs your Climate Data Store `url` and `key` in ~/.cdsapirc, or in CDSAPI_URL and "
+            f"CDSAPI_KEY. {error}"
         ) from error

@@ -33,7 +33,7 @@ def _checksum(path: Path) -> int:
 
 
 class KeptFile:
-    """A file is ours only while it is as its note describes. Any other is the user's, and is never changed."""
+    """A file is ours only while its note describes it. Any other is the user's, and is never changed."""
 
     def __init__(self, path: Path, origin: str) -> None:
         self.path, self.origin = path, origin
@@ -70,7 +70,7 @@ class KeptFile:
 
     @contextmanager
     def replaced(self, holds: dict[str, Any], *, extend: bool = False) -> Iterator[Path]:
-        """Yield the path of the next version, which starts as a copy if `extend`. `holds` is noted afterwards."""
+        """Yield the path of the next version, which starts as a copy if `extend`."""
         earlier = self._version
         with atomic_path(self.path) as partial:
             if extend and earlier:

@@ -43,10 +43,11 @@ class ModelOutput:
                 f"{name} has no run at {self.run:%H:%M} UTC. Make the source's `runs_every`, and any `lag`, "
                 f"a multiple of {every // HOUR} h."
             )
-        if self.lead / HOUR not in (leads := self.archive.leads(self.run)):
+        if not self.archive.has(self.run, self.lead):
             raise InputError(
-                f"The {self.run:%H} UTC run of {name} has no output for hour {self.lead / HOUR:g}; its last is "
-                f"{leads[-1]}. Change the source's `lead` or `step`, or give the member a `last_lead`."
+                f"The {self.run:%H} UTC run of {name} has no output for hour {self.lead / HOUR:g}; its last "
+                f"is {self.archive.leads(self.run)[-1]}. Change the source's `lead` or `step`, or give the "
+                "member a `last_lead`."
             )
 
     @property
@@ -125,7 +126,7 @@ class ModelOutput:
         return [each for name in sorted(names) for each in offered[name]], wanted, absence
 
     def _verify(self, path: Path, names: set[str]) -> None:
-        """Whole messages may still be the wrong ones, if the inventory belongs to another version of the file."""
+        """Whole messages may still be the wrong ones, if the inventory is of another version of the file."""
         try:
             records = scan(path, catalogue=self.catalogue, names=names)
         except InputError as error:

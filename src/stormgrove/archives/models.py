@@ -27,6 +27,9 @@ class ModelArchive:
     members: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """What each member puts into the key."""
 
+    def has(self, run: datetime, lead: timedelta) -> bool:
+        return lead / HOUR in self.leads(run)
+
     def keys(self, run: datetime, lead: timedelta, member: str) -> list[str]:
         known = {
             "day": f"{run:%Y%m%d}",

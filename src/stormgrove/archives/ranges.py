@@ -16,7 +16,7 @@ def copy_messages(web: Web, mirror: Mirror, key: str, entries: Iterable[Entry], 
             length = int.from_bytes(room[8:16])
             if room[:4] != b"GRIB" or length > len(room) or room[length - 4 : length] != b"7777":
                 raise DamagedError(
-                    f"{key} has no whole message at byte {entry.start:,}, where its inventory puts {entry.name}."
+                    f"{key} has no whole {entry.name} at byte {entry.start:,}, where its inventory puts it."
                 )
             out.write(room[:length])
 

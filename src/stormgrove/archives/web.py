@@ -157,7 +157,7 @@ class Web:
             else:
                 self._failures[mirror] = 0
                 return result
-        # A damaged copy shows that the file exists. Short of that, one mirror's word that it does not is enough.
+        # A damaged copy shows that the file exists. Short of that, one mirror's denial is enough.
         kinds = (DamagedError, NotPublishedError, ArchiveError)
         raise next(error for kind in kinds for error in errors if isinstance(error, kind))
 

@@ -31,6 +31,7 @@ for command in (
     files.inspect,
     recipes.init,
     recipes.check,
+    recipes.fetch,
     recipes.run,
 ):
     app.command()(command)
@@ -64,6 +65,8 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="stormgrove")
     except InputError as error:
         _fail(str(error), NOT_PUBLISHED if isinstance(error, NotPublishedError) else BAD_INPUT)
+    except ConnectionError as error:
+        _fail(str(error), SYSTEM_FAULT)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         _fail(

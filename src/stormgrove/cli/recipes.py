@@ -52,6 +52,21 @@ def check(recipe: options.RecipeFile, data: options.Data = None) -> None:
     print(f"{recipe} is ready to run.")
 
 
+def fetch(recipe: options.RecipeFile, data: options.Data = None) -> None:
+    """Download what a recipe reads, or what is still missing of it."""
+    from ..study.fetching import fetch, notes_on
+    from ..tasks import show_progress
+
+    with show_progress():
+        fetched = fetch(recipe, data=data)
+    for note in notes_on(fetched):
+        print(f"Note: {note}")
+    print(
+        f"Files fetched: {len(fetched.downloaded):,} ({fetched.size / 1e6:,.1f} MB). "
+        f"Already there: {len(fetched.cached) + len(fetched.own):,}."
+    )
+
+
 def run(
     recipe: options.RecipeFile,
     data: options.Data = None,

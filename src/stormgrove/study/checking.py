@@ -64,6 +64,25 @@ def _check_table(recipe: Recipe, found: Checked) -> None:
         found.estimates[f"split of {target.title}"] = plan_target(recipe, target, workspace).folds.description
 
 
+def _check_downloads(recipe: Recipe, found: Checked) -> None:
+    from ..archives import still_to_fetch
+    from .fetching import planned_downloads
+
+    try:
+        sizes = still_to_fetch(planned_downloads(recipe), Path(recipe.data))
+    except InputError as error:
+        # A recipe whose files are all there can run, whatever stands in the way of fetching them.
+        if str(error) not in found.problems:
+            (found.problems or found.warnings).append(str(error))
+        return
+    if sizes:
+        found.estimates["download"] = size = size_text(sum(sizes.values()))
+        advice = (
+            f"Run `stormgrove fetch` on this recipe to get or complete {len(sizes):,} of its files ({size})."
+        )
+        (found.problems or found.warnings).insert(0, advice)
+
+
 def _check_files(recipe: Recipe, found: Checked) -> None:
     from ..samples import check_sampling, planned_columns
 
@@ -80,6 +99,7 @@ def _check_files(recipe: Recipe, found: Checked) -> None:
         found.estimates["memory"] = size_text(
             max(sampling.memory_bytes or 0, _memory(sampling.rows, sampling.features))
         )
+    _check_downloads(recipe, found)
     columns = planned_columns(recipe.sample_side())
     for target in recipe.targets:
         check_names(recipe, target, columns)
