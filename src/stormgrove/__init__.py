@@ -1,6 +1,8 @@
 """Calibrated, verified and explained hazard forecasts from weather model output."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from .errors import InputError
@@ -11,9 +13,11 @@ _HOMES = {
     "ForestClassifier": "learn.estimators",
     "ForestRegressor": "learn.estimators",
     "accumulated_local_effects": "explain",
+    "adapt": "study.adapt",
     "check": "study.checking",
     "contributions": "explain",
     "fetch": "study.fetching",
+    "forecast": "study.forecasting",
     "gain_importance": "explain",
     "init": "study.templates",
     "inspect": "study.inspection",
@@ -26,6 +30,7 @@ _HOMES = {
     "read_table": "tables",
     "run": "study.running",
     "train": "study.training",
+    "verify_forecasts": "study.past_forecasts",
 }
 __all__ = ["InputError", "__version__", *_HOMES]
 
@@ -38,3 +43,13 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing the subpackage `forecast` would otherwise hide the function of that name.
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -9,7 +9,7 @@ import typer
 
 from ..errors import InputError, NotPublishedError
 from ..version import __version__
-from . import files, models, recipes
+from . import files, forecasting, models, recipes
 
 BAD_INPUT, SYSTEM_FAULT = 2, 1
 NOT_PUBLISHED = 75  # EX_TEMPFAIL: schedulers and wrappers know it as "try again later"
@@ -33,6 +33,8 @@ for command in (
     recipes.check,
     recipes.fetch,
     recipes.run,
+    forecasting.forecast,
+    forecasting.adapt,
 ):
     app.command()(command)
 

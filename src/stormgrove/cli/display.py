@@ -48,12 +48,17 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     console.print(table)
 
 
+def show_sentences(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        print(_plain(sentence))
+
+
 def show_facts(facts: Mapping[str, Any]) -> None:
     shown = {name: fact for name, fact in facts.items() if fact not in (None, [], {}, "")}
     show_table(("", ""), [(name.replace("_", " ").capitalize(), fact) for name, fact in shown.items()])
 
 
-def _show_headline(title: str, kind: str, results: Mapping[str, Any]) -> None:
+def show_headline(title: str, kind: str, results: Mapping[str, Any]) -> None:
     from ..verify import ALL_SCORES
 
     scores = HEADLINE[kind]
@@ -71,7 +76,7 @@ def show_run(run: "Run") -> None:
     for name, outcome in run.targets.items():
         variants = dict(list(outcome.scores.get("variants", {}).items())[:MOST_VARIANTS])
         print()
-        _show_headline(
+        show_headline(
             name, outcome.model.kind, {"forecast": outcome.scores, **outcome.scores["baselines"], **variants}
         )
         print("", *map(_plain, [*outcome.notices, *outcome.verdict[:1]]), sep="\n")
@@ -92,7 +97,7 @@ def show_verification(result: Mapping[str, Any]) -> None:
     show_table(("Score", *compared), rows)
     for name, groups in result.get("by", {}).items():
         print()
-        _show_headline(name, result["kind"], groups)
+        show_headline(name, result["kind"], groups)
     print("", *map(_plain, [result["intervals"]["note"], *result.get("notes", [])]), sep="\n")
 
 

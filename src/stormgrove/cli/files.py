@@ -8,13 +8,17 @@ from typer import Argument, Option
 
 from ..errors import InputError
 from . import options
+from .forecasting import ObservationOptions, Observations, observation_options
 from .options import names
 
 
 def verify(
-    table: options.TableFile,
+    table: Annotated[Path, Argument(metavar="TABLE", help="A table, or a folder of past .nc forecasts.")],
+    more: Annotated[list[Path] | None, Argument(hidden=True, metavar="")] = None,
     forecast: Annotated[str, Option(metavar="COL", help="The forecasts.")] = "forecast",
-    observed: Annotated[str, Option(metavar="COL", help="What happened.")] = "observed",
+    observed: Annotated[
+        str, Option(metavar="COL", help="What happened: a column, or a kind of observation.")
+    ] = "observed",
     event: options.Event = None,
     time: options.Time = None,
     site: options.Site = None,
@@ -30,6 +34,11 @@ def verify(
     ] = None,
     resample: Annotated[str, Option(metavar="NAME", help="auto, group, time, region or row.")] = "auto",
     resamples: Annotated[int, Option(metavar="N", help="Resamples behind each interval.")] = 2000,
+    observations: Observations = None,
+    observation_option: ObservationOptions = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="With --observations, keep the matched rows.")
+    ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -41,22 +50,44 @@ def verify(
 
     with checking("The options"):
         settings = Verification.model_validate({"resample": resample, "resamples": resamples})
-    scores = verify(
-        table,
-        forecast=forecast,
-        observed=observed,
-        event=event,
-        time=time,
-        site=site,
-        group=group,
-        baselines=names(baseline),
-        by=names(by),
-        kind=kind,
-        forecast_is=forecast_is,
-        unit=unit,
-        settings=settings,
-        seed=seed,
-    )
+    if observations:
+        from ..study.past_forecasts import verify_forecasts
+
+        if any((time, site, group, baseline, kind, forecast_is, unit, forecast != "forecast")):
+            raise InputError("Past forecasts name their own columns. Give only --observed, --event and --by.")
+        scores = verify_forecasts(
+            table,
+            [
+                *observations,
+                *(more or ()),
+            ],  # a shell's pattern puts all but its first file among the arguments
+            observed=None if observed == "observed" else observed,
+            observation_options=observation_options(observation_option),
+            event=event,
+            by=names(by),
+            out=out,
+            settings=settings,
+            seed=seed,
+        )
+    elif more or out or observation_option or table.is_dir():
+        raise InputError("Give one table, or else a folder of forecasts and --observations FILES.")
+    else:
+        scores = verify(
+            table,
+            forecast=forecast,
+            observed=observed,
+            event=event,
+            time=time,
+            site=site,
+            group=group,
+            baselines=names(baseline),
+            by=names(by),
+            kind=kind,
+            forecast_is=forecast_is,
+            unit=unit,
+            settings=settings,
+            seed=seed,
+        )
     if as_json:
         print(json.dumps(scores, indent=1))
     else:

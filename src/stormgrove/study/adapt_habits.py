@@ -17,7 +17,9 @@ FEWEST_ROWS, FEWEST_DAYS, FEWEST_WEEKS = 100, 21, 8
 _MOST_VALUES, _MOST_ROWS = 2_000_000, 30_000
 _PARTNERS, _CLOSE, _KNOTS = 3, 0.8, 12
 _SPREADS, _DRIFTS, _LEAST_SHARE = 3.0, 1.5, 0.1
-"""A tie breaks past this many times its scatter and its largest weekly drift, and this share of the spread."""
+"""A tie breaks past these multiples of its scatter, its largest weekly drift and the predictor's spread."""
+_SEASON_DAYS = 90
+"""Fewer days may be one odd spell of weather, so their quartiles are allowed a whole standard deviation."""
 _LEVELS = (0.25, 0.5, 0.75)
 
 
@@ -53,8 +55,10 @@ def habits(model: Model, samples: Samples, rows: np.ndarray) -> dict[str, Any]:
         weekly = table.groupby(week_of).quantile(np.array(_LEVELS)).groupby(level=1)
         lows, highs, spreads = weekly.min(), weekly.max(), table.std()
         for name in lows.dropna(axis=1):
-            margin = _LEAST_SHARE * spreads[name]
-            found[name]["quartiles"] = [_short(lows[name] - margin), _short(highs[name] + margin)]
+            found[name] |= {
+                "quartiles": [_short(lows[name]), _short(highs[name])],
+                "spread": float(spreads[name]),
+            }
     return found
 
 
@@ -91,7 +95,7 @@ def _departures(tie: dict[str, Any], values: np.ndarray, partner: np.ndarray) ->
 
 
 def broken_ties(known: dict[str, Any], table: pd.DataFrame) -> dict[str, Shift]:
-    """The predictors that have moved against a partner. Of the two, it is the one that left its others too."""
+    """The predictors that moved against a partner. Of a pair, it is the one that left its others too."""
     moves: dict[str, dict[str, tuple[float, float]]] = {name: {} for name in table}
     for name in table:
         for partner, tie in known.get(name, {}).get("ties", {}).items():
@@ -113,13 +117,13 @@ def broken_ties(known: dict[str, Any], table: pd.DataFrame) -> dict[str, Shift]:
     return shifts
 
 
-def left_weekly_bounds(known: dict[str, Any], table: pd.DataFrame) -> dict[str, Shift]:
+def left_weekly_bounds(known: dict[str, Any], table: pd.DataFrame, days: int) -> dict[str, Shift]:
     """The predictors with a quartile beyond that of every training week. It takes weeks of rows to tell."""
     shifts = {}
     for name in table:
         if (bounds := known.get(name, {}).get("quartiles")) and table[name].count() >= FEWEST_ROWS:
             quartiles = table[name].quantile(np.array(_LEVELS)).to_numpy()
             beyond = quartiles - np.clip(quartiles, *bounds)
-            if beyond.any():
+            if np.abs(beyond).max() > known[name]["spread"] * (_LEAST_SHARE if days >= _SEASON_DAYS else 1):
                 shifts[name] = Shift(float(beyond[np.abs(beyond).argmax()]))
     return shifts

@@ -44,6 +44,8 @@ class GribField:
     below: float | None = None
     grid_relative: bool = False
     """Whether wind components lie along the grid's axes."""
+    note: str = ""
+    """Text for the section that GRIB2 leaves to local use."""
 
 
 def write_grib(path: str | Path, fields: Iterable[GribField], *, catalogue: Catalogue | None = None) -> None:
@@ -130,6 +132,7 @@ def _message(field: GribField, catalogue: Catalogue) -> bytes:
     return grib2_message(
         discipline,
         _section(1, struct.pack(">2H3B", 7, 0, 2, 1, 1), _clock(run), b"\2\1"),
+        _section(2, field.note.encode()) if field.note else b"",
         _grid_section(field.grid, field.grid_relative),
         _section(4, head, _duration(start - run), surfaces, detail),
         *_packed(values if is_probability or scale == 1 else values / np.float32(scale)),
