@@ -69,6 +69,8 @@ class Resampling(Settings):
 class Verification(Resampling):
     """Scores and figures of the held-out forecasts."""
 
+    compare_resampling: list[Literal["group", "time", "region", "row"]] = Field(default_factory=list)
+    """Other things to resample, whose intervals are shown beside the usual ones. No verdict rests on them."""
     warn_at: Fraction = 0.5
     """The probability from which a forecast counts as "yes" in POD, FAR, frequency bias and CSI."""
     cost_loss: Fraction | None = None

@@ -17,6 +17,7 @@ from .scoring_context import HeldOut
 from .scoring_diagrams import diagram_section, subset_section
 from .scoring_history import history_section
 from .scoring_maps import map_section
+from .scoring_resampling import resampling_section
 from .scoring_tables import score_section
 from .scoring_uncertainty import band_section, uncertainty_section
 from .scoring_variants import Sweep, sweep_section, variant_section
@@ -81,6 +82,7 @@ def score_predictions(
         frequency_section(held),
         map_section(held),
         variant_section(held, sweeps),
+        resampling_section(held, sweeps),
         sweep_section(held, sweeps),
         history_section(history or {}),
         cases_section(held),
