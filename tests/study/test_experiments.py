@@ -121,6 +121,20 @@ def test_baselines_by_choice_factor_and_bins(tmp_path):
     np.testing.assert_allclose(held["binned"], (after.wind >= 6).map(means), atol=0.02)
 
 
+def test_each_member_of_a_baseline_takes_its_own_best_column(tmp_path):
+    table = station_table()
+    errors = {"low_a": 1, "high_a": 9, "low_a_late": -9, "high_a_late": -3}
+    table = table.assign(
+        **{f"raw_{name}": table.gust + table.wind * 0.3 + each for name, each in errors.items()}
+    )
+    table.loc[::2, ["raw_low_a_late", "raw_high_a_late"]] = np.nan
+    baseline = '[[baselines]]\nname = "members"\ncolumn = "raw_*_{member}"\nfit = "none"'
+    names = [f"raw_{name}" for name in errors]
+    held = run(tmp_path, GUST + baseline, table, top=f"confirm = {names}").predictions
+    expected = table[["raw_low_a", "raw_high_a_late"]].mean(axis=1)
+    np.testing.assert_allclose(held["members"], expected[held["row"]], rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -13,7 +13,7 @@ from ..tasks import fingerprint, write_text
 
 
 def write_once(folder: Path, settings: Any, write: Callable[[], object]) -> None:
-    """Call `write` unless it has filled the folder for these settings, so that a rerun finds its cache valid."""
+    """Call `write` unless it has filled the folder for these settings. A rerun then keeps its cache."""
     marker, key = folder / "SIMULATED.txt", fingerprint(settings)
     text = f"These files are simulated, and show no real weather.\n{key}\n"
     if marker.is_file() and marker.read_text(encoding="utf-8") == text:

@@ -7,16 +7,11 @@ import numpy as np
 
 from ..errors import InputError, suggestion
 from ..recipe.explanation import Tag
-from ..tables.sample_table import Feature
+from ..tables.sample_table import Feature, offset_label
 
 TAGS: tuple[str, ...] = get_args(Tag)
 Grouping = str | Mapping[str, Sequence[str]]
 """A tag, or the names of the features in each group."""
-
-
-def offset_label(offset: Sequence[int]) -> str:
-    steps = [f"{abs(n)} {sides[n < 0]}" for n, sides in zip(offset, ("NS", "EW"), strict=True) if n]
-    return " ".join(steps) or "centre"
 
 
 def _label(feature: Feature, tag: str) -> str:

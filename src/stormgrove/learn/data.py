@@ -13,7 +13,7 @@ from .. import trees
 from ..errors import InputError, suggestion
 from ..recipe.learning import Learner, Split
 from ..tables.names import folded
-from ..tables.sample_table import Feature, Samples
+from ..tables.sample_table import Feature, Samples, offset_label
 from ..tasks import fingerprint
 from .splits import Fold, inner_folds
 from .target import Target
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..trees.binning import Binned
 
 Kept = TypeVar("Kept")
-_TAGS = ("field", "group", "member", "model")
+_TAGS = ("field", "group", "member", "model", "offset")
 
 
 class TrainingData:
@@ -134,6 +134,8 @@ def _matching(features: tuple[Feature, ...], patterns: list[str]) -> set[int]:
         tag, _, wanted = pattern.partition(":")
         tag, wanted = (tag, wanted) if tag in _TAGS and wanted else ("name", pattern)
         values = [getattr(feature, tag) for feature in features]
+        if tag == "offset":
+            values = [each and offset_label(each) for each in values]
         found = {i for i, value in enumerate(values) if value and fnmatchcase(folded(value), folded(wanted))}
         if not found:
             known = dict.fromkeys(filter(None, values))

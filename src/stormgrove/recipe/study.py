@@ -76,7 +76,8 @@ class Baseline(ForTargets):
 
     column: Names = ()
     """The column that holds it. Of several, or of a pattern such as "uh_*", each fold takes the one that
-    does best on its training rows."""
+    does best on its training rows. With `{member}`, as in "uh*km_{member}", each member's best column is
+    taken, and they are averaged."""
     name: Name | None = None
     """Its name in the results; by default the column's."""
     event: ThresholdSetting | None = None

@@ -1,5 +1,6 @@
 """The forecasts that a model has to beat, each fitted on a fold's training rows alone."""
 
+import re
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -17,6 +18,7 @@ from ..recipe.verification import PERIODS, Grouping
 from ..tables import Feature, Samples
 from ..tables.names import listed
 
+MEMBER = "{member}"
 _CLIMATOLOGIES = {
     "climatology": "The mean of the training rows.",
     "monthly_climatology": "Their mean in the same month of the year.",
@@ -36,7 +38,8 @@ class Reference:
     """One column of baseline forecasts."""
 
     name: str
-    columns: tuple[str, ...] = ()
+    choices: tuple[tuple[str, ...], ...] = ()
+    """The best column of each entry is taken, and those are averaged."""
     event: Threshold | None = None
     fit: Literal["none", "linear", "log", "factor"] = "none"
     climatology: str | None = None
@@ -49,8 +52,10 @@ class Reference:
             return _CLIMATOLOGIES[self.climatology]
         if self.groupings:
             return f"The training mean for each {' and '.join(each.by for each in self.groupings)}."
-        source = listed(self.columns, "or", most=4)
-        source = f"The best of {source} on the training rows," if len(self.columns) > 1 else source
+        source = listed(self.choices[0], "or", most=4)
+        source = f"The best of {source} on the training rows," if len(self.choices[0]) > 1 else source
+        if len(self.choices) > 1:
+            source += f" averaged with the like for {len(self.choices) - 1} other members,"
         how = f"as 1 where it is {self.event} and 0 elsewhere" if self.event else _FITS[self.fit]
         return f"{source} {how}." + " It uses the observations, so it is no forecast." * self.ceiling
 
@@ -81,19 +86,34 @@ def columns_of(baseline: Baseline, samples: Samples) -> list[str]:
     known = list(dict.fromkeys([*samples.columns, *samples.names]))
     columns: list[str] = []
     for pattern in baseline.column:
-        found = [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
+        wild = pattern.replace(MEMBER, "*")
+        found = [pattern] if pattern in known else [name for name in known if fnmatchcase(name, wild)]
         columns += found or [pattern]
     return columns
 
 
+def _by_member(baseline: Baseline, columns: list[str]) -> tuple[tuple[str, ...], ...]:
+    """Each `*` takes as little of a name as it can, so that a member's name may hold anything."""
+    forms = [
+        re.escape(pattern).replace(r"\*", ".*?").replace(re.escape(MEMBER), "(.*)")
+        for pattern in baseline.column
+        if MEMBER in pattern
+    ]
+    members: dict[str, list[str]] = {}
+    for name in columns:
+        member = next((found[1] for form in forms if (found := re.fullmatch(form, name))), "")
+        members.setdefault(member, []).append(name)
+    return tuple(map(tuple, members.values()))
+
+
 def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) -> list[Reference]:
     columns = columns_of(baseline, samples)
-    values = [np.asarray(samples.column(name), dtype=np.float64) for name in columns]
+    values = [_numbers(samples.column(name)) for name in columns]
     if target.column in columns:
         raise InputError(f"{target.column!r} is the target, so it cannot be a baseline too. Name a forecast.")
     if all(np.isnan(each).all() for each in values):
         return []
-    raw = Reference(baseline.title, tuple(columns), baseline.event, ceiling=baseline.ceiling)
+    raw = Reference(baseline.title, _by_member(baseline, columns), baseline.event, ceiling=baseline.ceiling)
     if (target.kind == "amount" and baseline.event) or (target.kind == "event" and baseline.fit == "factor"):
         raise InputError(
             f"The baseline {raw.name!r} does not suit an {target.kind}. Check `event` and `fit`."
@@ -117,6 +137,10 @@ def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) ->
     ]
 
 
+def _numbers(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype.kind == "f" else values.astype(np.float64)
+
+
 def _are_shares(values: np.ndarray) -> bool:
     return not ((values < 0) | (values > 1)).any()
 
@@ -133,13 +157,15 @@ def reference_forecast(
     if reference.groupings:
         return _binned_means(reference, samples, observed, train)[fold.test]
 
-    def misfit(column: str) -> float:
-        pair = pd.DataFrame({"x": _read(reference, column, samples, target)[train], "y": observed[train]})
-        error = ((pair.x - pair.y) ** 2).mean() if reference.fit == "none" else -abs(pair.x.corr(pair.y))
-        return float(np.nan_to_num(error, nan=np.inf))
+    outcomes = observed[train]
 
-    column = min(reference.columns, key=misfit) if len(reference.columns) > 1 else reference.columns[0]
-    values = _read(reference, column, samples, target)
+    def misfit(column: str) -> float:
+        return _misfit(_read(reference, column, samples, target)[train], outcomes, reference.fit != "none")
+
+    best = [min(columns, key=misfit) if len(columns) > 1 else columns[0] for columns in reference.choices]
+    # The mean skips an absent member.
+    chosen = pd.DataFrame({column: _read(reference, column, samples, target) for column in best})
+    values = chosen.mean(axis=1).to_numpy()
     if reference.fit == "none":
         return values[fold.test]
     train = train[np.isfinite(values[train])]
@@ -152,6 +178,19 @@ def reference_forecast(
         positive = values[train][values[train] > 0]
         values = np.log(np.maximum(values, 0) + (np.quantile(positive, 0.1) if len(positive) else 1))
     return _regression(values, observed, target, train, fold.test)
+
+
+def _misfit(values: np.ndarray, outcomes: np.ndarray, corrected: bool) -> float:
+    """The mean squared error or, for a column that will be corrected, minus the size of its correlation."""
+    if not (present := ~np.isnan(values)).all():
+        values, outcomes = values[present], outcomes[present]
+    if not len(values):
+        return np.inf
+    if not corrected:
+        return float(np.mean((values - outcomes) ** 2))
+    values, outcomes = values - values.mean(), outcomes - outcomes.mean()
+    spread = np.sqrt((values @ values) * (outcomes @ outcomes))
+    return -abs(values @ outcomes) / spread if spread else np.inf
 
 
 def _read(reference: Reference, column: str, samples: Samples, target: learn.Target) -> np.ndarray:

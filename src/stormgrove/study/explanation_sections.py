@@ -11,12 +11,13 @@ import pandas as pd
 
 from ..explain.importance import ranking_score
 from ..explain.sums import ALL, EVENT, NO_EVENT, mean_parts
-from ..explain.tags import TAGS, offset_label
+from ..explain.tags import TAGS
 from ..recipe.explanation import Explanation
 from ..report import Picture, Section, Table
 from ..report.figures import explanation_parts as parts_figures
 from ..report.figures import explanation_rankings as ranking_figures
 from ..tables import write_table
+from ..tables.sample_table import offset_label
 from .explanation_summary import MULTIPASS, NAMED_GROUPS, SINGLE_PASS, FoldExplanation, some_of
 
 MOST_DOTS = 3000

@@ -33,6 +33,11 @@ class Feature:
     """For a text column: value i stands for categories[i], and any other text is missing."""
 
 
+def offset_label(offset: Sequence[int]) -> str:
+    steps = [f"{abs(n)} {sides[n < 0]}" for n, sides in zip(offset, ("NS", "EW"), strict=True) if n]
+    return " ".join(steps) or "centre"
+
+
 @dataclass(frozen=True)
 class Samples:
     columns: pd.DataFrame
