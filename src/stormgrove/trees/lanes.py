@@ -211,7 +211,7 @@ def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
 def _converter(instruction: str, dtype: Any) -> Any:
     @intrinsic
     def convert(typing: Any, given: Any) -> Any:
-        lanes = Lanes(dtype)
+        lanes = Lanes(dtype, given.width)
         return lanes(given), lambda _, builder, __, values: getattr(builder, instruction)(
             *values, lanes.vector
         )

@@ -1,8 +1,8 @@
 """Prediction on the flat form, a block of rows at a time.
 
 A tree's crown is the splits that a fair share of rows reach. It is cheapest to put each of those to all
-rows, sixteen at once. Below the crown rows walk on by themselves. Inputs and thresholds are compared as
-integer keys that order as the floats do, so NaN can be the least key or the greatest.
+rows at once, as QuickScorer does (Lucchese et al. 2015). Below the crown rows walk on by themselves. Inputs
+and thresholds are compared as integer keys that order as the floats do, so NaN can be least or greatest.
 """
 
 from typing import Any, NamedTuple
@@ -25,18 +25,22 @@ from .lanes import (
     spread_wide,
     step,
     store,
+    to_bits,
+    to_float,
     where,
 )
 
 _BLOCK = 1024
 _COLUMN = _BLOCK + WIDTH
 """Padded, so that one row's features do not compete for a cache set."""
-_CROWN_SHARE = 1 / 32
+_EXITS = 32
+"""Ways out of the crown below each child of the root: the bits of a lane."""
+_CROWN_SHARE = 1 / 48
 _MOST_STEPS_IN_CALL = 20_000_000
-_CHEAPER_THAN_WALKING = 32
-"""A tree with no more splits than this outside its crown is all crown."""
+_SMALL_TREE = 4 * _EXITS
+"""A tree of up to this many nodes has as large a crown as fits, which may spare it the walk."""
 _LEAST_KEY, _GREATEST_KEY = -(2**31), 2**31 - 1
-_KEY, _LEFT, _PLACE, _PLACE_WITH_NAN, _RIGHT = range(5)
+_KEY, _LEFT, _PLACE, _PLACE_WITH_NAN = range(4)
 
 
 class _Packed(NamedTuple):
@@ -48,11 +52,13 @@ class _Packed(NamedTuple):
     A leaf is its own left child, and nothing passes its key."""
     value: np.ndarray
     crown: np.ndarray
-    """The same for each split in a crown, but with the leftmost way out of the crown from each child."""
-    crown_starts: np.ndarray
-    first_exit: np.ndarray
-    depth_below: np.ndarray
-    """For each tree, the longest walk below its crown."""
+    """Trees × halves × splits, like `nodes`; but in place of the left child, a bit for each exit that a
+    row going right can still take."""
+    crown_size: np.ndarray
+    exits: np.ndarray
+    """Trees × halves × the nodes just below the crown, from left to right."""
+    walks: np.ndarray
+    """For each tree, whether any exit is a branch."""
 
 
 _packed: WeakKeyDictionary[Trees, _Packed] = WeakKeyDictionary()
@@ -115,6 +121,30 @@ def _key(bits: int) -> int:
     return ((bits & 0x7FFFFFFF) ^ sign) - sign
 
 
+@step
+def _choose_crown(
+    nodes: np.ndarray, cover: np.ndarray, least: float, crown: np.ndarray, exits: np.ndarray
+) -> int:
+    """From the node in exits[0], keep splitting the busiest exit. Gives the number of splits."""
+    for size in range(_EXITS - 1):
+        busiest, most = -1, least
+        for i in range(size + 1):
+            if nodes[exits[i], _KEY] != _GREATEST_KEY and cover[exits[i]] >= most:
+                busiest, most = i, cover[exits[i]]
+        if busiest < 0:
+            return size
+        below = (2 << busiest) - 1
+        for i in range(size):  # the exit becomes two, and so does its bit
+            crown[i, _LEFT] = (crown[i, _LEFT] & below) | (crown[i, _LEFT] >> busiest << (busiest + 1))
+        for i in range(size, busiest, -1):
+            exits[i + 1] = exits[i]
+        for entry in range(4):
+            crown[size, entry] = nodes[exits[busiest], entry]
+        exits[busiest], exits[busiest + 1] = crown[size, _LEFT], crown[size, _LEFT] + 1
+        crown[size, _LEFT] = ~(1 << busiest)
+    return _EXITS - 1
+
+
 @kernel
 def _pack_nodes(
     starts: np.ndarray,
@@ -126,44 +156,25 @@ def _pack_nodes(
     place: np.ndarray,
     second_copy: int,
 ) -> Any:
-    n_trees, most = len(starts) - 1, 1
-    for tree in range(n_trees):
-        most = max(most, starts[tree + 1] - starts[tree])
-    nodes, crown = np.empty((len(left), 4), np.int32), np.empty((len(left) // 2 + 1, 5), np.int32)
-    crown_starts, first_exit, depth_below = np.zeros((3, n_trees + 1), np.int32)
-    depth = np.empty(most, np.int32)
-    bits, size = threshold.view(np.int32), 0
-    for tree in range(n_trees):
-        root = starts[tree]
-        depth[0], least, rare = 0, cover[root] * _CROWN_SHARE, 0
-        for at in range(root, starts[tree + 1]):
-            rare += feature[at] != LEAF and cover[at] < least
-        if rare <= _CHEAPER_THAN_WALKING:
-            least = 0
-        for at in range(root, starts[tree + 1]):
-            depth_below[tree] = max(depth_below[tree], depth[at - root])
-            if feature[at] == LEAF:
-                nodes[at, _KEY], nodes[at, _LEFT] = _GREATEST_KEY, at
-                nodes[at, _PLACE] = nodes[at, _PLACE_WITH_NAN] = 0
-                continue
+    nodes, bits = np.zeros((len(left), 4), np.int32), threshold.view(np.int32)
+    for at in range(len(left)):
+        nodes[at, _KEY], nodes[at, _LEFT] = _GREATEST_KEY, at
+        if feature[at] != LEAF:
             nodes[at, _KEY], nodes[at, _LEFT] = _key(peek(bits, at)), left[at]
             nodes[at, _PLACE] = place[feature[at]]
             nodes[at, _PLACE_WITH_NAN] = place[feature[at]] + second_copy * missing_left[at]
-            in_crown = depth[at - root] == 0 and cover[at] >= least
-            depth[left[at] - root] = depth[left[at] + 1 - root] = 0 if in_crown else depth[at - root] + 1
-            for entry in range(4):
-                crown[size, entry] = nodes[at, entry]
-            crown[size, _RIGHT] = at
-            size += in_crown
-        # The depths have served, and their room now holds each node's leftmost exit.
-        for at in range(root, starts[tree + 1]):
-            depth[at - root] = at
-        for i in range(size - 1, crown_starts[tree] - 1, -1):
-            child = crown[i, _LEFT] - root
-            depth[crown[i, _RIGHT] - root] = depth[child]
-            crown[i, _LEFT], crown[i, _RIGHT] = depth[child], depth[child + 1]
-        first_exit[tree], crown_starts[tree + 1] = depth[0], size
-    return nodes, crown[:size].copy(), crown_starts, first_exit, depth_below
+    n_trees = len(starts) - 1
+    crown, crown_size = np.zeros((n_trees, 2, _EXITS, 4), np.int32), np.zeros((n_trees, 2), np.int32)
+    exits, walks = np.zeros((n_trees, 2, _EXITS), np.int32), np.zeros(n_trees, np.int32)
+    for tree, root in enumerate(starts[:-1]):
+        least = cover[root] * _CROWN_SHARE * (starts[tree + 1] - root > _SMALL_TREE)
+        for half in range(1 + (feature[root] != LEAF)):
+            own = exits[tree, half]
+            own[0] = nodes[root, _LEFT] + half
+            crown_size[tree, half] = _choose_crown(nodes, cover, least, crown[tree, half], own)
+            for at in own[: crown_size[tree, half] + 1]:
+                walks[tree] |= feature[at] != LEAF
+    return nodes, crown, crown_size, exits, walks
 
 
 @step
@@ -190,17 +201,30 @@ def _transpose(rows: np.ndarray, used: np.ndarray, keys: np.ndarray) -> bool:
 
 
 @step
+def _open_exits(packed: _Packed, half: int, keys: np.ndarray, place: int, start: int) -> Any:
+    """Each split that would send a row right closes the exits on its left."""
+    exits, crown = spread_wide(-1), packed.crown
+    for i in range(half * _EXITS, half * _EXITS + peek(packed.crown_size, half)):
+        right = load_wide(keys, peek(crown, 4 * i + place) + start) > peek(crown, 4 * i + _KEY)
+        exits = where(right, exits & peek(crown, 4 * i + _LEFT), exits)
+    return exits
+
+
+@step
 def _cross_crown(
     packed: _Packed, tree: int, keys: np.ndarray, place: int, n_rows: int, at: np.ndarray
 ) -> None:
-    """Each row aims for the leftmost exit, until a split on its way sends it right."""
-    crown = packed.crown
+    """A row leaves by the leftmost open exit of the half that the root sends it to."""
+    root = 4 * peek(packed.starts, tree)
     for start in range(0, n_rows, WIDE):
-        aims = spread_wide(packed.first_exit[tree])
-        for i in range(peek(packed.crown_starts, tree), peek(packed.crown_starts, tree + 1)):
-            beyond = load_wide(keys, peek(crown, 5 * i + place) + start) > peek(crown, 5 * i + _KEY)
-            aims = where(beyond & (aims == peek(crown, 5 * i + _LEFT)), peek(crown, 5 * i + _RIGHT), aims)
-        store(at, start, aims)
+        on_left = _open_exits(packed, 2 * tree, keys, place, start)
+        on_right = _open_exits(packed, 2 * tree + 1, keys, place, start)
+        right = load_wide(keys, peek(packed.nodes, root + place) + start) > peek(packed.nodes, root + _KEY)
+        exits = where(right, on_right, on_left)
+        first = (to_bits(to_float(exits & (0 - exits))) >> 23 & 255) - 127  # the lowest bit's exponent
+        store(at, start, where(right, first + _EXITS, first))
+    for row in range(n_rows):
+        store(at, row, peek(packed.exits, 2 * tree * _EXITS + peek(at, row)))
 
 
 @step
@@ -239,17 +263,17 @@ def _fetch_tree(packed: _Packed, tree: int, n_rows: int) -> None:
 @kernel
 def _descend(packed: _Packed, bits: np.ndarray, output: np.ndarray, leaves: np.ndarray) -> None:
     """Add the leaves' values to `output`, or note the leaves themselves. The other array is empty."""
-    keys = np.empty(2 * len(packed.used) * _COLUMN + WIDTH, np.int32)
+    keys = np.empty((2 * len(packed.used) + 1) * _COLUMN, np.int32)
     keys = keys[-np.int64(keys.ctypes.data) % CACHE_LINE // 4 :]
     at, walking = np.empty((2, _COLUMN), np.int32)
     for start in range(0, len(bits), _BLOCK):
         rows, sums = bits[start : start + _BLOCK], output[start : start + _BLOCK]
         place = _PLACE_WITH_NAN if _transpose(rows, packed.used, keys) else _PLACE
-        for tree in range(len(packed.first_exit) - 1):
-            if packed.depth_below[tree]:
+        for tree in range(len(packed.walks)):
+            if packed.walks[tree]:
                 _fetch_tree(packed, tree, len(rows))
             _cross_crown(packed, tree, keys, place, len(rows), at)
-            if packed.depth_below[tree]:
+            if packed.walks[tree]:
                 _walk(packed.nodes, keys, place, len(rows), at, walking)
             for row in range(len(sums)):
                 sums[row] += packed.value[np.uint64(peek(at, row))]
