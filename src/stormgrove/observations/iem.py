@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from ..tables.numbers import matches
 from ..tables.times import read_times
 from .kinds import KNOT, MILE_PER_HOUR
 from .local_times import utc_times
@@ -16,6 +17,15 @@ _TIME = re.compile(r"(?:valid|obtime)_?(?:\((.+)\))?$")
 _ROAD = re.compile(r"tfs\d$")
 _MEASURED = re.compile(r"(tmp[fc]|dwp[fc]|sknt|sped|gust(_mph)?|peak_wind_(gust(_mph)?|time)|metar|tfs\d)$")
 _PLACE = {"station", "lat", "lon", "latitude", "longitude", "elevation"}
+# Codes of GRIB2 table 4.201, the most hazardous first. Showers in the vicinity and blowing snow are left out.
+_FALLING = r"(?:^|\s)[-+]?(?:SH|TS)?(?:RA|DZ|SN|SG|PL|GS|GR)*"
+_PRECIPITATION = {
+    3: r"FZ(?:RA|DZ)",
+    8: _FALLING + "PL",
+    7: _FALLING + "(?:(?:RA|DZ)SN|SN(?:RA|DZ))",
+    5: _FALLING + "(?:SN|SG)",
+    1: _FALLING + "(?:RA|DZ)",
+}
 _STATED_ZONE = re.compile(rb"#DEBUG: Time Zone +-> +([\w/+-]+)")
 
 
@@ -72,8 +82,8 @@ def _times(reports: Reports, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
 
 def read_iem_stations(source: Source) -> Reports:
     columns = source.columns(
-        lambda name: name in _PLACE or _TIME.match(name) or _MEASURED.match(name),
-        lambda name: name != "station",
+        lambda name: name in _PLACE or name == "wxcodes" or _TIME.match(name) or _MEASURED.match(name),
+        lambda name: name not in ("station", "wxcodes"),
     )
     reports = Reports(source, len(columns))
     time, peak_time = _times(reports, columns)
@@ -104,4 +114,8 @@ def read_iem_stations(source: Source) -> Reports:
     reports.keep_readings(
         "air_temperature", measured("tmpc") + 273.15 if "tmpc" in columns else kelvin("tmpf")
     )
+    if "wxcodes" in columns:
+        weather = columns.text("wxcodes")
+        found = [matches(weather, each) for each in _PRECIPITATION.values()]
+        reports.keep_readings("precipitation_type", np.select(found, list(_PRECIPITATION), np.nan))
     return reports

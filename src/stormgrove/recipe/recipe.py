@@ -11,6 +11,7 @@ from .learning import Learner, Split
 from .sampling import Sampling
 from .sampling_inputs import Names
 from .study import Baseline, Experiment, Name, Table, Target
+from .variability import Variability
 from .verification import Verification
 
 FORMAT = 1
@@ -60,6 +61,8 @@ class Recipe(Sampling):
     """Contributions, importance and effects."""
     case_studies: tuple[CaseStudy, ...] = ()
     """Held-out times to show in detail."""
+    variability: Variability | None = None
+    """Adds to the report how far the observations at nearby sites differ."""
     figure_formats: tuple[Literal["pdf", "svg"], ...] = ()
     """Formats to save each figure in, besides PNG."""
 

@@ -175,8 +175,8 @@ class _Cases:
                 notes.append(f"The forecast is shown only at the sites. {error}")
         if len(scene.models) > 1:
             notes.append(
-                f"The map joins {len(scene.models)} folds. Each place has the forecast of the model that did not "
-                "see it or, between sites, the site nearest to it."
+                f"The map joins {len(scene.models)} folds. Each place has the forecast of the model that did "
+                "not see it or, between sites, the site nearest to it."
             )
         reports = files.reports(target.column, scene.time) if files and study.overlay == "auto" else None
         short = {"brier": "Brier", "auc": "AUC", "rmse": "RMSE", "bias": "bias"}

@@ -78,12 +78,9 @@ class RawFiles:
     def forecasts(
         self, models: Iterable[Model], time: datetime, case: str, study: CaseStudy
     ) -> list[ForecastStep]:
-        """What each model issues on the whole grid, from the files that the rows of this time were made from."""
-        whole, step, sampling = (
-            next(each for each in self.cases if each.name == case),
-            self.plan.step,
-            self.sampling,
-        )
+        """What each model issues on the whole grid, from the files that made the rows of this time."""
+        whole = next(each for each in self.cases if each.name == case)
+        step, sampling = self.plan.step, self.sampling
         earlier = [time - step * back for back in range(study.history // step, -1, -1)]
         steps = tuple(each for each in earlier if each >= whole.start or not sampling.cases.storms)
         paths = case_files(self.plan, self.data, replace(whole, steps=steps, times=(time,))).paths

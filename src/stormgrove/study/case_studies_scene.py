@@ -56,7 +56,8 @@ class Scene:
 
     @property
     def _places(self) -> GridPoints:
-        assert isinstance(places := self.steps[0].places, GridPoints)
+        places = self.steps[0].places
+        assert isinstance(places, GridPoints)
         return places
 
     def _of_grid(self, values: np.ndarray, every: int = 1) -> Layer:

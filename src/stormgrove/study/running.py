@@ -114,6 +114,11 @@ def _run(recipe: Recipe, out: Path, staging: Path, executor: Executor) -> Run:
     workspace = Workspace(samples, cache)
     plans = {target.title: plan_target(recipe, target, workspace) for target in recipe.targets}
     places = {name: Path(folder_name(name) if len(plans) > 1 else "") for name in plans}
+    closing = []
+    if recipe.variability:
+        from .variability import variability_section
+
+        closing.append(variability_section(recipe, workspace))
 
     outcomes, results = {}, {}
     for name, plan in plans.items():
@@ -140,7 +145,7 @@ def _run(recipe: Recipe, out: Path, staging: Path, executor: Executor) -> Run:
         outcome.model.save(folder / "model.sgm")
         write_table(outcome.predictions, folder / "predictions.parquet")
         write_text(folder / "scores.json", json.dumps(outcome.scores, indent=1))
-    closing = [audit_section(findings, samples.notes), provenance_section(recipe, workspace)]
+    closing += [audit_section(findings, samples.notes), provenance_section(recipe, workspace)]
     write_report(_page(recipe, results, closing), staging, formats=recipe.figure_formats)
     return Run(out, outcomes, findings, recipe.simulated)
 

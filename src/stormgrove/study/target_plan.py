@@ -58,6 +58,8 @@ def check_names(recipe: Recipe, target: Target, samples: Samples) -> None:
         if baseline.is_for(target):
             for name in columns_of(baseline, samples):
                 samples.column(name)
+    if recipe.variability:
+        samples.where({recipe.variability.column: [recipe.variability.event, *recipe.variability.near]})
     for study in recipe.case_studies:
         for name in study.columns() if study.is_for(target) else ():
             samples.column(name)
