@@ -22,10 +22,6 @@ class Entry(NamedTuple):
     start: int
     end: int | None
 
-    @property
-    def key(self) -> str:
-        return f"{self.name} over {self.window_minutes} min" if self.window_minutes else self.name
-
 
 def _minutes(wording: str) -> tuple[int, int] | None:
     """The start and end of a line's time, from the run's."""

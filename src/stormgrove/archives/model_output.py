@@ -62,6 +62,11 @@ class ModelOutput:
             return f"{name} {own.definition.idx} {own.definition.grib} {own.level}"
         return name
 
+    def _label(self, entry: Entry) -> str:
+        return self._request(entry.name) + (
+            f" over {entry.window_minutes} min" if entry.window_minutes else ""
+        )
+
     def _wanted(self, holds: dict[str, Any]) -> list[str]:
         return sorted(name for name in self.fields if self._request(name) not in holds.get("asked", ()))
 
@@ -81,12 +86,12 @@ class ModelOutput:
         wanted = self._wanted(file.holds)
         chosen, lacks, absence = self._choose(web, mirror, wanted)
         stored = set(file.holds.get("stored", ()))
-        new = [(key, entry) for key, entry in chosen if entry.key not in stored]
+        new = [(key, entry) for key, entry in chosen if self._label(entry) not in stored]
         known_to_lack = lacks if settled and not absence else []
         asked = {self._request(name) for name in wanted if name in known_to_lack or name not in lacks}
         holds = {
             "asked": sorted({*file.holds.get("asked", ()), *asked}),
-            "stored": sorted(stored | {entry.key for _, entry in new}),
+            "stored": sorted(stored | {self._label(entry) for _, entry in new}),
             "lacks": sorted({*file.holds.get("lacks", ()), *known_to_lack}),
         }
         if new:

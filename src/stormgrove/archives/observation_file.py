@@ -1,5 +1,6 @@
 """One file of observations, fetched whole."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
@@ -15,6 +16,7 @@ from .web import DamagedError, Mirror, Web, excerpt, utc_now
 
 # Late reports are added for about this long. Until then a file is fetched again, at most hourly.
 _SETTLED, _FRESH = timedelta(days=7), timedelta(hours=1)
+_TIME_COLUMN = re.compile(rb"\A(station,(?:valid|obtime))(?=,)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,11 @@ class ObservationFile:
     ) -> None:
         with web.open(mirror, self.key, query=query) as response, file.replaced(holds) as partial_path:
             with partial_path.open("wb") as out:
-                out.writelines(response.iter_bytes())
+                blocks = response.iter_bytes(1 << 16)
+                first = next(blocks, b"")
+                # IEM does not say in which zone it answered, so the header is made to.
+                out.write(_TIME_COLUMN.sub(rb"\1(UTC)", first) if query else first)
+                out.writelines(blocks)
             self._verify(partial_path)
 
     def _verify(self, path: Path) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -14,6 +15,8 @@ from ..errors import InputError, NotPublishedError
 from ..version import __version__
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx
 
 Result = TypeVar("Result")
@@ -70,6 +73,14 @@ def mirrors_at(address: str | None, usual: tuple[Mirror, ...]) -> tuple[Mirror, 
     return (Mirror(address.rstrip("/")),)
 
 
+@cache
+def _certificates() -> "ssl.SSLContext":
+    """Loading them takes longer than a request does."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 class Web:
     """The connections of one fetch. Any thread may use it."""
 
@@ -82,6 +93,7 @@ class Web:
             timeout=httpx.Timeout(300, connect=15),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=2 * CONNECTIONS),
             follow_redirects=True,
+            verify=_certificates(),
             event_hooks={"request": [self._pace]},
         )
         self._lock = threading.Lock()

@@ -54,8 +54,8 @@ def fetch(recipe: Recipe | str | Path, *, data: str | Path | None = None) -> Fet
     raise_failures(fetched)
     if len(fetched.absent) > settings.cases.most_lost * len(downloads):
         raise NotPublishedError(
-            f"The archives do not hold {len(fetched.absent):,} of the {len(downloads):,} files; the others are "
-            f"kept. Check the dates and `address`, or try later.\n{listed(_lines(fetched.absent))}"
+            f"The archives do not hold {len(fetched.absent):,} of the {len(downloads):,} files; the others "
+            f"are kept. Check the dates and `address`, or try later.\n{listed(_lines(fetched.absent))}"
         )
     return fetched
 
@@ -75,7 +75,7 @@ def _lines(troubles: Mapping[str, str]) -> list[str]:
 def notes_on(fetched: Fetched) -> list[str]:
     """What a user should know of a fetch that ended well."""
     notes = [
-        f"The archive has no {name} in {count:,} of the files. If it never has, list it in the source's `lacks`."
+        f"The archive has no {name} in {count:,} of the files. If it never has, add it to `lacks`."
         for name, count in sorted(fetched.lacking.items())
     ]
     if fetched.absent:
@@ -93,6 +93,7 @@ def planned_downloads(recipe: Recipe) -> list[Download]:
     sampling, data = recipe.sample_side(), Path(recipe.data)
     sources = {name: each for name, each in sampling.sources.items() if each.archive}
     read = {sampling.observations_of(label) for label in sampling.labels}
+    read |= {study.precipitation for study in recipe.case_studies if study.precipitation}
     observed = {name: each for name, each in sampling.observations.items() if each.archive and name in read}
     if recipe.table or not (sources or observed):
         return []

@@ -139,12 +139,12 @@ def _newest_complete(
         if feeds and cycle.run >= due:
             return cycle, feeds, None
         if feeds:
-            late = f"The {name} run of {_spoken(due)} is late, so this forecast is from that of {_spoken(cycle.run)}."
-            return cycle, feeds, late
+            late = f"The {name} run of {_spoken(due)} is late"
+            return cycle, feeds, f"{late}, so this forecast is from that of {_spoken(cycle.run)}."
     older = f", nor is any back to {_spoken(runs[-1])}" if fall_back else ""
     raise NotPublishedError(
-        f"The {name} run of {_spoken(due)} is not complete yet{older}. Try again later, or raise --fall-back. "
-        + reasons[due]
+        f"The {name} run of {_spoken(due)} is not complete yet{older}. Try again later, or raise "
+        f"--fall-back. {reasons[due]}"
     )
 
 
@@ -253,9 +253,11 @@ class _Folder:
         return {}
 
     def has_made(self, products: list[Path], made_from: str) -> bool:
+        """A name with `{time}` stands for a map of each lead."""
         written = self._written()
         return bool(products) and all(
-            each.exists() and written.get(str(each.resolve())) == made_from for each in products
+            ("{time}" in each.name or each.exists()) and written.get(str(each.resolve())) == made_from
+            for each in products
         )
 
     def record(self, products: list[Path], made_from: str) -> None:
