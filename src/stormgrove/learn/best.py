@@ -5,19 +5,22 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..recipe.learning import Learner
 from .blending import blend_weights, finish
 from .boosting import as_component, boost, quantise
 from .calibration import fewer_class
-from .components import Component, log_odds, sigmoid, widened
+from .components import Component, base_log_odds, sigmoid, widened
 from .data import Problem
 from .lessons import Lesson, Start, prepare
 from .linear import constant
 from .model import Fallback, Model
+from .places import site_codes
 from .splits import Fold, Folds, UnsplittableError, hold_out_sites
 
 BINS = 128
+STANDARD_ERRORS = 2
 # Rows × (columns + 12) × rounds that one booster may cost: about three seconds of one core.
 WORK = 1.6e9
 ENOUGH_ROWS, ENOUGH_EVENTS, CHECK_ROWS = 50_000, 1500, 20_000
@@ -33,6 +36,8 @@ class Member:
     depth: int
     column_share: float
     soft: bool = True
+    coarse: bool = False
+    """Whether leaves must hold many events, as they should where rows of one storm are near copies."""
     rate: float = 0.1
     rounds: int = 100
 
@@ -119,11 +124,13 @@ def _members(
     every = np.append(lesson.useful, [len(bound) - 1] * bool(lesson.sites)).astype(np.intp)
     members = [Member("boosted from linear", every, True, 7, 0.4)]
     if lesson.is_event or _most_rounds(lesson, every) >= 350:
-        members.append(Member("shallow from linear", every, True, 4, 0.5, soft=False))
+        members.append(
+            Member("shallow from linear", every, True, 3 if lesson.is_event else 4, 0.5, soft=False)
+        )
     anywhere = every[~bound[every]]
     if not len(anywhere):
         anywhere = np.flatnonzero(~bound)
-    plain = Member("boosted", anywhere, False, 7, 0.5)
+    plain = Member("boosted", anywhere, False, 7, 0.5, coarse=True)
     members = [_paced(lesson, member) for member in [*members, plain]]
     if not bound.any():
         return members, None, {}
@@ -139,7 +146,7 @@ def _paced(lesson: Lesson, member: Member) -> Member:
 def _at_unseen_sites(
     lesson: Lesson, member: Member, folds: list[Fold]
 ) -> tuple[Member, tuple[np.ndarray, np.ndarray], dict[str, Any]]:
-    """Keep position only if it helps at sites and times that were both held out."""
+    """Keep position only if it helps, site by site and beyond chance, where both site and time are new."""
     try:
         apart = list(
             hold_out_sites(
@@ -156,23 +163,27 @@ def _at_unseen_sites(
     ]
     blind = member.columns[[lesson.features[column].field != "position" for column in member.columns]]
     options = [member] + [replace(member, columns=blind)] * (0 < len(blind) < len(member.columns))
-    rows, trials = np.concatenate([fold.test for fold in apart]), []
+    rows, forecasts = np.concatenate([fold.test for fold in apart]), []
     for option in options:
-        quick = replace(option, rate=0.15, rounds=150, soft=False)
-        forecast = np.concatenate([_grow(lesson, quick, None, fold.train, fold.test)[1] for fold in apart])
-        error = (sigmoid(forecast) if lesson.is_event else forecast) - lesson.y[rows]
-        trials.append((float(np.mean(error**2) * lesson.scale**2), forecast))
-    best = int(np.argmin([loss for loss, _ in trials]))
-    record = {}
+        quick = replace(option, rate=0.15, rounds=150)
+        forecasts.append(np.concatenate([_grow(lesson, quick, None, f.train, f.test)[1] for f in apart]))
+    best, record = 0, {}
     if len(options) > 1:
-        record["position"] = {"kept": best == 0, "squared_error_with": trials[0][0], "without": trials[1][0]}
-    return replace(options[best], soft=False), (rows, trials[best][1]), record
+        with_it, without = (
+            ((sigmoid(raw) if lesson.is_event else raw) - lesson.y[rows]) ** 2 for raw in forecasts
+        )
+        sites = site_codes(lesson.keys)
+        assert sites
+        gains = pd.Series(without - with_it).groupby(sites[0][rows]).mean()
+        best = 0 if gains.mean() > STANDARD_ERRORS * gains.sem() else 1
+        record["position"] = {"kept": best == 0, "gain": float(1 - with_it.mean() / (without.mean() or 1))}
+    return replace(options[best], soft=False), (rows, forecasts[best]), record
 
 
 def _cross_validate(
     lesson: Lesson, members: list[Member], folds: list[Fold]
 ) -> tuple[np.ndarray, np.ndarray, list[Member], np.ndarray]:
-    """Held-out rows, their raw forecasts (the linear one first), the members' final pace, and their matrix."""
+    """Held-out rows, their raw forecasts (the linear one first), the members' final pace, and the matrix."""
     matrices, forecasts, stops = [], [], []
     for fold in folds:
         start = lesson.start(fold.train)
@@ -191,7 +202,7 @@ def _cross_validate(
 
 def _base(lesson: Lesson, rows: np.ndarray) -> float:
     y = lesson.y[rows]
-    return float(log_odds((y.sum() + 0.5) / (len(y) + 1)) if lesson.is_event else y.mean())
+    return base_log_odds(y) if lesson.is_event else float(y.mean())
 
 
 def _grow(
@@ -214,7 +225,13 @@ def _grow(
         return matrix
 
     y = lesson.y[train]
-    information = len(y) * (y.var() if lesson.is_event else 1)
+    if not lesson.is_event:
+        least_leaf = np.clip(len(y) / 3000, 4, 60)
+    else:
+        information = len(y) * y.var()
+        least_leaf = (
+            np.clip(information / 30, 1, 15) if member.coarse else np.clip(information / 3000, 0.5, 8)
+        )
     parameters = {
         "objective": "binary:logistic" if lesson.is_event else "reg:squarederror",
         "base_score": 0.5 if lesson.is_event else 0.0,
@@ -222,7 +239,7 @@ def _grow(
         "max_depth": member.depth,
         "subsample": 0.7,
         "colsample_bynode": max(member.column_share, min(1, 3 / len(member.columns))),
-        "min_child_weight": float(np.clip(information / 3000, *((0.5, 8) if lesson.is_event else (4, 60)))),
+        "min_child_weight": float(least_leaf),
         "reg_lambda": 5 if lesson.is_event else 10,
         "max_bin": BINS,
         "seed": lesson.problem.seed + member.depth + member.from_linear,

@@ -1,12 +1,12 @@
 """XGBoost, behind one door."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .. import trees
 from ..tasks import thread_count
-from .components import Component
+from .components import Component, Link
 
 # Bins are placed by at most about this many training rows; placing them is most of the cost of quantising.
 SKETCH_ROWS = 100_000
@@ -52,4 +52,4 @@ def boost(
 
 def as_component(booster: Any, name: str = "xgboost") -> Component:
     imported, link = trees.import_trees(booster)
-    return Component(imported, link, name=name)
+    return Component(imported, cast(Link, link), name=name)

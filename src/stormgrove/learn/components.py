@@ -22,6 +22,11 @@ def log_odds(probability: np.ndarray) -> np.ndarray:
     return np.log(probability / (1 - probability))
 
 
+def base_log_odds(y: np.ndarray) -> float:
+    """Of the share of events, with half an event and half a non-event added so that it is finite."""
+    return float(np.log((y.sum() + 0.5) / (len(y) - y.sum() + 0.5)))
+
+
 @dataclass(frozen=True, eq=False)
 class Linear:
     """A raw output of `base` plus one term for each column."""

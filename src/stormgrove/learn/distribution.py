@@ -8,7 +8,7 @@ from .components import Component
 
 QUANTILES = {f"q{percent:02d}": percent / 100 for percent in range(5, 100, 5)}
 LEVELS = np.array([0.005, 0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99, 0.995])
-ROWS_FOR_A_KNOT = 400
+ROWS_FOR_A_KNOT = 300
 # Shares of the forecasts between which errors are pooled; narrower at the top, where the damage is.
 _BANDS = np.array([0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.96, 0.99, 1])
 _CHUNK = 65_536
@@ -81,6 +81,17 @@ def rests_on(observed: np.ndarray, floor: float | None) -> bool:
     return floor is not None and bool(np.mean(observed <= floor) > 0.05)
 
 
+def _continued_below(forecast: np.ndarray, observed: np.ndarray, knot: float, usual: float) -> np.ndarray:
+    """Errors at one knot, with the outcomes on the floor spread evenly below it.
+
+    Quantiles then cross the floor at the right probability, between knots too. The floor is 0 here.
+    """
+    ratio = np.clip((knot + 1e-9) / (forecast + 1e-9), 0.5, 2)
+    wet = (observed * ratio)[observed > 0]
+    spacing = 2 * np.median(wet) / len(wet) if len(wet) else usual
+    return np.append(wet, -spacing * np.arange(1, len(observed) - len(wet) + 1)) - knot
+
+
 def fit_distribution(
     forecast: np.ndarray,
     observed: np.ndarray,
@@ -99,10 +110,14 @@ def fit_distribution(
         if min(edge - edges[-1], len(order) - edge) >= ROWS_FOR_A_KNOT:
             edges.append(int(edge))
     knots = np.array([np.median(band) for band in np.split(forecast[order], edges[1:])])
+    bands = np.split(errors, edges[1:])
     if floor is not None and spreads is None and rests_on(observed, floor):
-        # An outcome on the floor must stay there for every forecast that draws on its band.
-        reach = np.repeat(np.append(knots[1:], forecast.max()), np.diff([*edges, len(order)]))
-        errors = np.where(observed[order] <= floor, floor - reach, errors)
+        above = np.split(np.column_stack([forecast, observed])[order] - floor, edges[1:])
+        usual = float(np.mean(observed - floor))
+        bands = [
+            _continued_below(band[:, 0], band[:, 1], knot - floor, usual)
+            for band, knot in zip(above, knots, strict=True)
+        ]
     # The Weibull positions give intervals their stated coverage on new rows, however few are pooled.
-    shapes = np.array([np.quantile(band, LEVELS, method="weibull") for band in np.split(errors, edges[1:])])
+    shapes = np.array([np.quantile(band, LEVELS, method="weibull") for band in bands])
     return Distribution(knots, LEVELS, shapes, spread, floor)

@@ -11,7 +11,7 @@ from ..recipe.learning import Learner
 from ..tasks import fingerprint
 from .boosting import as_component, boost, quantise
 from .calibration import prior_correction
-from .components import Calibrator, Component, Linear, Link, log_odds
+from .components import Calibrator, Component, Linear, Link, base_log_odds
 from .data import Problem
 from .linear import constant, fit_linear
 
@@ -33,14 +33,14 @@ class Fitted:
         return self.correction(output) if self.correction else output
 
     def importance(self, X: np.ndarray) -> np.ndarray:
-        """Each column's share of the trees' total gain, or of the spread of a linear model's terms on X."""
+        """Each column's total gain in the trees, or the spread of its linear term on X."""
         predictor = self.component.predictor
         if isinstance(predictor, Linear):
             sizes = predictor.terms(X).std(axis=0)
         else:
             split = predictor.feature >= 0
             sizes = np.bincount(predictor.feature[split], predictor.gain[split], len(self.columns))
-        return sizes / (sizes.sum() or 1)
+        return sizes
 
 
 def check_learner(learner: Learner, kind: str) -> None:
@@ -48,6 +48,7 @@ def check_learner(learner: Learner, kind: str) -> None:
     if learner.name in _LINKS and (learner.name == "logistic") != (kind == "event"):
         suited = "'logistic'" if kind == "event" else "'glm-identity' or 'glm-log'"
         raise InputError(f"The learner {learner.name!r} cannot forecast an {kind}. Use {suited}.")
+    unsuited: dict[str, object]
     if kind == "event":
         unsuited = {"offset": learner.offset, "exceedance": learner.exceedance}
     else:
@@ -79,24 +80,30 @@ def fit_learner(
     problem: Problem, learner: Learner, rows: np.ndarray, columns: np.ndarray, *, thinning: float = 1.0
 ) -> Fitted:
     """Fit to the outcome less any offset. `thinning` keeps a share of the non-events, weighted up."""
+    rows, outcome, weight, correction = training_set(problem, learner, rows, thinning)
+    if np.ptp(outcome[rows]) == 0:
+        return Fitted(_unvarying(outcome[rows], problem.is_event, len(columns)), columns)
+    fit = {"forest": _forest, "xgboost": _xgboost}.get(learner.name, _linear)
+    return Fitted(fit(problem, learner, rows, columns, outcome, weight), columns, correction)
+
+
+def training_set(
+    problem: Problem, learner: Learner, rows: np.ndarray, thinning: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, Calibrator | None]:
+    """The rows to fit, the outcome of every row, the weights of those fitted, and what undoes them."""
     rows = problem.wanted(rows, learner)
     if not len(rows):
         raise InputError("No training row meets the learner's `train_where`. Widen its conditions.")
     outcome = problem.observed - problem.offset(learner)
-    if np.ptp(outcome[rows]) == 0:
-        return Fitted(_unvarying(outcome[rows], problem.is_event, len(columns)), columns)
-    weight, kept = None, 1.0
-    if problem.is_event:
-        rows, weight, kept = _rebalanced(rows, outcome, learner, thinning, problem.seed)
-    fit = {"forest": _forest, "xgboost": _xgboost}.get(learner.name, _linear)
-    return Fitted(fit(problem, learner, rows, columns, outcome, weight), columns, prior_correction(kept))
+    if not problem.is_event or np.ptp(outcome[rows]) == 0:
+        return rows, outcome, None, None
+    rows, weight, kept = _rebalanced(rows, outcome, learner, thinning, problem.seed)
+    return rows, outcome, weight, prior_correction(kept)
 
 
 def _unvarying(y: np.ndarray, is_event: bool, columns: int) -> Component:
     if is_event:
-        return Component(
-            constant(log_odds((y.sum() + 0.5) / (len(y) + 1)), columns), "logistic", name="constant"
-        )
+        return Component(constant(base_log_odds(y), columns), "logistic", name="constant")
     return Component(constant(y[0], columns), name="constant")
 
 
@@ -108,7 +115,7 @@ def _rebalanced(
     if learner.event_share:
         share = events * (1 / learner.event_share - 1) / (len(rows) - events)
     rows, kept = thin_negatives(rows, outcome, share, seed)
-    given = learner.class_weight or learner.from_preset("class_weight", "none")
+    given: Any = learner.class_weight or learner.from_preset("class_weight", "none")
     event_weight = {"none": 1.0, "balanced": (len(rows) - events) / events}.get(given, given)
     total = len(rows)
     rows, thinned = thin_negatives(rows, outcome, thinning, seed)

@@ -24,6 +24,9 @@ SITE_FOLDS = 5
 MOST_VALUES = 6_000_000
 # The width of a soft label, as a share of the linear model's error.
 SOFTNESS = 0.25
+# The linear model is fitted as if each input could drift by this many deviations. It then cannot lean on
+# the small difference of two near copies, which an upgrade of the weather model would upset.
+DRIFT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,13 +139,14 @@ class Lesson:
         X, y = self.matrix(rows, self.useful), outcome[rows]
         if logistic and np.ptp(y) == 0:
             y = np.full(len(y), (y.sum() + 0.5) / (len(y) + 1))
+        information = len(y) * (y.var() if logistic else 1)
         linear = fit_linear(
             X,
             y,
             features,
             "logistic" if logistic else "identity",
             weight=weight,
-            penalty=len(features) / 3,
+            penalty=len(features) / 3 + DRIFT**2 * information,
             bounded=True,
         )
         return widened(linear, self.useful, len(self.features))

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from .panel import Neighbours
 FEATURE_LEVELS = (0.0, 0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999, 1.0)
 _SIGN_WORDS = {">=": "at_least", ">": "above", "<=": "at_most", "<": "below"}
 
-Table = pd.DataFrame | Samples | str | Path
+Table: TypeAlias = pd.DataFrame | Samples | str | Path
 
 
 class FallbackWarning(UserWarning):
@@ -228,7 +228,9 @@ class Model:
                     "`neighbours`."
                 )
                 warnings.warn(message, FallbackWarning, stacklevel=2)
-        return pd.DataFrame(columns, index=table.index if _keeps_index(table, len(X)) else None)
+        return pd.DataFrame(
+            columns, index=table.index if isinstance(table, pd.DataFrame) and len(table) == len(X) else None
+        )
 
     @staticmethod
     def with_occurrence(outputs: dict[str, np.ndarray], occurrence: np.ndarray) -> dict[str, np.ndarray]:
@@ -245,10 +247,6 @@ class Model:
         from .model_file import save_model
 
         save_model(self, path)
-
-
-def _keeps_index(table: Any, count: int) -> bool:
-    return isinstance(table, pd.DataFrame) and len(table) == count
 
 
 def feature_values(samples: Samples, features: tuple[Feature, ...]) -> np.ndarray:

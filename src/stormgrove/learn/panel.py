@@ -44,7 +44,7 @@ class Panel:
         time = _complete_times(site, keys, len(self.sites.names))
         inside = np.flatnonzero(time >= 0)
         cube = np.empty((len(self.sources), time.max(initial=-1) + 1, len(self.sites.names)))
-        cube[:, time[inside], site[inside]] = X[np.ix_(inside, self.sources)].T
+        cube[:, time[inside], site[inside]] = X[:, self.sources][inside].T
         return cube - self.normals[:, None, :], time, site
 
 

@@ -9,14 +9,16 @@ import pandas as pd
 
 from ..errors import InputError
 from ..recipe.learning import Learner, Screening, Selection
-from ..tasks import StageCache, fingerprint, track
+from ..tasks import StageCache, fingerprint, map_threads, track
 from .data import Problem
-from .learners import fit_learner, forecast_rows, lighter
+from .learners import fit_learner, forecast_rows, lighter, training_set
+from .splits import Fold
 
 if TYPE_CHECKING:
     from ..verify import Score
 
 _SAMPLE_ROWS = 50_000
+DEEPEST_TRIAL = 8
 
 
 def judge(name: str, kind: str) -> "Score":
@@ -104,6 +106,36 @@ def _permutation_shares(
     return rise / (rise.clip(min=0).sum() or 1)
 
 
+def _trials(
+    problem: Problem, learner: Learner, folds: list[Fold], columns: np.ndarray, thinning: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each fold, its held-out forecasts and the importance of each column."""
+    options = learner.options
+
+    def fitted(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+        fit = fit_learner(problem, learner, fold.train, columns, thinning=thinning)
+        sample = problem.data.matrix(_some(fold.train, problem.seed), columns)
+        return forecast_rows(problem, learner, fit, fold.test), fit.importance(sample)
+
+    if learner.name != "xgboost" or options.max_depth > DEEPEST_TRIAL or options.early_stopping_rounds:
+        return [fitted(fold) for fold in folds]
+    from ..trees.binning import transposed
+    from .trial_boosting import boost_trial
+
+    binned = problem.data.binned.by_feature
+
+    def boosted(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+        rows, outcome, weight, correction = training_set(problem, learner, fold.train, thinning)
+        both = np.concatenate([rows, fold.test])
+        codes = np.array([transposed.py_func(binned[column].take(both)) for column in columns])
+        forecast, gains = boost_trial(
+            codes, outcome[rows], weight, options, is_event=problem.is_event, seed=problem.seed
+        )
+        return (correction(forecast) if correction else forecast) + problem.offset(learner)[fold.test], gains
+
+    return map_threads(boosted, folds)
+
+
 def eliminate(
     problem: Problem,
     learner: Learner,
@@ -122,16 +154,12 @@ def eliminate(
     fewest = min(selection.fewest, len(columns))
     counts = [*range(len(columns), fewest, -selection.step), fewest]
 
-    def try_out(columns: np.ndarray) -> dict[str, Any]:
-        values, importance = [], np.zeros(len(columns))
-        for fold in folds:
-            fitted = fit_learner(problem, learner, fold.train, columns, thinning=selection.keep_negatives)
-            values.append(
-                score(forecast_rows(problem, learner, fitted, fold.test), problem.observed[fold.test])
-            )
-            importance += fitted.importance(
-                problem.data.matrix(_some(fold.train, problem.seed)[::10], columns)
-            )
+    def try_out() -> dict[str, Any]:
+        trials = _trials(problem, learner, folds, columns, selection.keep_negatives)
+        values = [
+            score(each[0], problem.observed[fold.test]) for each, fold in zip(trials, folds, strict=True)
+        ]
+        importance = np.sum([sizes / (sizes.sum() or 1) for _, sizes in trials], axis=0)
         return {"value": mean_score(values, name), "importance": importance.tolist()}
 
     def key() -> str:
@@ -142,7 +170,7 @@ def eliminate(
     for count, following in track(
         [*zip(counts, [*counts[1:], fewest], strict=True)], "Eliminating", len(counts)
     ):
-        result = remembered(cache, "elimination", key, lambda columns=columns: try_out(columns))  # type: ignore[misc]
+        result = remembered(cache, "elimination", key, try_out)
         sets.append(columns)
         values.append(result["value"])
         columns = np.sort(columns[np.argsort(result["importance"], kind="stable")[count - following :]])

@@ -28,7 +28,7 @@ def check_model(model: Model) -> None:
     for step in model.derived:
         require(step.fits(before), f"its {step.step} features do not fit together")
         before += len(step.features)
-    for part in filter(None, (model, model.fallback)):
+    for part in (model, model.portable()):
         require(part.components, "it has no components")
         for component in part.components:
             _check_component(component, width)

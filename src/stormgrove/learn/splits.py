@@ -1,6 +1,6 @@
 """Folds that keep held-out weather out of training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -102,7 +102,7 @@ def hold_out_sites(folds: Folds, keys: pd.DataFrame, seed: int = 0, *, parts: in
 _Method = Callable[[pd.DataFrame, Split, int], Folds]
 
 
-def _first_possible(ways: list[tuple[_Method, Split]], keys: pd.DataFrame, seed: int) -> Folds:
+def _first_possible(ways: Sequence[tuple[_Method, Split]], keys: pd.DataFrame, seed: int) -> Folds:
     errors = []
     for method, split in ways:
         try:
@@ -217,7 +217,7 @@ def _groups(keys: pd.DataFrame, split: Split, seed: int) -> Folds:
     ranks = np.append(np.argsort(order), -1)[codes]
     if split.method == "leave-one-out":
         part, names = _runs(ranks, len(labels), split.by), labels[order].tolist()
-        method, description = split.method, f"Each of {len(labels)} {split.by}s held out in turn"
+        method, description = "leave-one-out", f"Each of {len(labels)} {split.by}s held out in turn"
     else:
         part, names = _runs(ranks, split.folds, split.by), None
         method, description = "groups", f"{part.max() + 1} folds of whole {split.by}s, each held out in turn"

@@ -133,12 +133,20 @@ def tune(
     if not problem.is_event:
         space.pop("class_weight", None)
     folds, data = problem.inner_folds(rows, tuning.split), problem.data
-    given = problem.target, problem.split, problem.seed, [fold.train for fold in folds], rows, name
+    given = problem.target, problem.seed, [(fold.train, fold.test) for fold in folds], rows, name
     search = fingerprint(data.digest, *given) if cache else ""
+
+    def key_of(candidate: Learner) -> str:
+        """Only what can change a trial's score, so that variants share their trials."""
+        stops_early = getattr(candidate.options, "early_stopping_rounds", None)
+        idle = {"quantiles", "exceedance", "calibration"}
+        return fingerprint(
+            search, candidate.model_dump(mode="json", exclude=idle), stops_early and problem.split
+        )
 
     def in_process(candidate: Learner) -> float:
         work = partial(_cross_validate, problem, folds, name, candidate)
-        return remembered(cache, "trials", lambda: fingerprint(search, candidate), work)
+        return remembered(cache, "trials", lambda: key_of(candidate), work)
 
     def evaluate(candidates: list[Learner]) -> list[float]:
         if executor is None or executor.in_process or cache is None:
@@ -148,7 +156,7 @@ def tune(
         shared = _SharedSearch(
             samples, stored_rows, problem.target, problem.split, problem.seed, tuning.split, name, cache
         )
-        items = [(fingerprint(search, each), each.model_dump(mode="json")) for each in candidates]
+        items = [(key_of(each), each.model_dump(mode="json")) for each in candidates]
         return executor.map(shared.run, items, "Trials")
 
     seed = problem.seed % 2**32
