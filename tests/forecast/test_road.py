@@ -32,13 +32,13 @@ HOURS = [hour for hour in range(48) if hour != 20]
 def write_hour(folder, hour, lead=2, **changes):
     run = START + (hour - lead) * HOUR
     fields = {name: each for name, each in (road_fields(hour) | changes).items() if each is not None}
-    path = folder / f"hrrr.{run:%Y%m%d}/conus/hrrr.t{run:%H}z.wrfsfcf{lead:02}.grib2"
+    path = folder / f"hrrr/{run:%Y%m%d}/hrrr.t{run:%H}z.f{lead:02}.grib2"
     return write_output(path, run, START + hour * HOUR, fields)
 
 
 @pytest.fixture(scope="module")
 def road(tmp_path_factory):
-    """The shipped recipe on two simulated days with one hour missing: its files by hour, samples and model."""
+    """The shipped recipe on two simulated days less one hour: its files by hour, samples and model."""
     folder = tmp_path_factory.mktemp("road")
     files = {hour: write_hour(folder, hour) for hour in HOURS}
     skin = {hour: road_fields(hour)["skin_temperature"] - 273.15 for hour in range(48)}
@@ -47,7 +47,7 @@ def road(tmp_path_factory):
         for hour in range(48)
         for site, place in SITES.items()
     ]
-    write_rwis(folder / "rwis" / "iowa.csv", readings)
+    write_rwis(folder / "rwis" / "iowa_202101.csv", readings)
     cases = {"start": "2021-01-10", "end": "2021-01-11", "issued": "1 h"}
     settings = sampling(PACKAGE / "study" / "recipes" / "road.toml", cases=cases)
     samples = build(settings, folder)
@@ -149,7 +149,7 @@ def test_a_model_that_reads_sensors_forecasts_at_sites_as_it_was_trained(road):
     model = small_model(samples, settings, "road_temperature")
     with pytest.raises(InputError, match="only at sites"):
         forecast_fields(model, files[30])
-    table = forecast_sites(model, files[30], observations=folder / "rwis" / "iowa.csv")
+    table = forecast_sites(model, files[30], observations=folder / "rwis" / "iowa_202101.csv")
     expected = model.predict(samples)[samples.column("time") == np.datetime64(START + 30 * HOUR)]
     assert_allclose(table[["forecast", "q05", "q95"]], expected[["forecast", "q05", "q95"]], atol=1e-5)
 

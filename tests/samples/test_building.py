@@ -122,7 +122,7 @@ def test_the_road_recipe_needs_two_winters_of_two_hour_forecasts():
     assert len({each.valid for each in inputs}) == 2 * 182 * 24 and {each.lead for each in inputs} == {
         2 * HOUR
     }
-    assert inputs[0].paths[0] == "hrrr.20160930/conus/hrrr.t22z.wrfsfcf02.grib2"
+    assert inputs[0].paths[0] == "hrrr/20160930/hrrr.t22z.f02.grib2"
     assert {"skin_temperature", "vegetation_type", "wind_speed_10m"} < inputs[0].fields
 
 

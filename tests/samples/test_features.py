@@ -237,7 +237,8 @@ def test_a_formula_from_python_sees_only_the_points_needed_and_is_never_stale(tm
 
 def test_formulas_come_from_entry_points(tmp_path, monkeypatch, own_formulas):
     (tmp_path / "my_formulas.py").write_text(
-        "from stormgrove.samples import formula\nformula('twice_{level}', ['u_wind_{level}'], unit='m/s')(abs)\n"
+        "from stormgrove.samples import formula\n"
+        "formula('twice_{level}', ['u_wind_{level}'], unit='m/s')(abs)\n"
     )
     (about := tmp_path / "mine-1.0.dist-info").mkdir()
     (about / "METADATA").write_text("Name: mine\nVersion: 1.0\n")

@@ -115,7 +115,8 @@ def test_reports_mark_their_convective_day_and_an_absent_file_is_not_a_quiet_day
 
 
 def test_a_tornado_marks_its_track(tmp_path):
-    header = "om,yr,mo,dy,date,time,tz,st,stf,stn,mag,inj,fat,loss,closs,slat,slon,elat,elon,len,wid,ns,sn,sg,f1,f2,f3,f4,fc"
+    header = "om,yr,mo,dy,date,time,tz,st,stf,stn,mag,inj,fat,loss,closs,slat,slon,elat,elon,"
+    header += "len,wid,ns,sn,sg,f1,f2,f3,f4,fc"
     row = "1,2021,1,10,2021-01-10,20:30:00,3,OK,40,0,2,0,0,0,0,35.0,-95.0,35.0,-93.2,100,50,1,1,1,1,0,0,0,0"
     (tmp_path / "torn.csv").write_text(f"{header}\n{row}\n")
     labels = {
@@ -167,7 +168,8 @@ def test_a_cell_marks_its_widened_box_in_the_hour_of_its_first_detection(tmp_pat
     grid = Grid.from_axes(np.arange(49, 52, 0.25), np.arange(9, 12, 0.25))
     hourly(tmp_path, [15, 16, 17, 18], air, grid=grid)
     (tmp_path / "cells.csv").write_text(
-        "id,time,north,south,east,west\n7,2021-01-10 16:55,50.125,50.05,10.05,10.0\n7,2021-01-10 17:00,51,50.9,11,10.9\n"
+        "id,time,north,south,east,west\n7,2021-01-10 16:55,50.125,50.05,10.05,10.0\n"
+        "7,2021-01-10 17:00,51,50.9,11,10.9\n"
     )
     options = {"kind": "cell", "zone": "UTC", "period": ["2021-01-10T15:00", "2021-01-10T18:00"]}
     settings = hourly_recipe(

@@ -106,9 +106,9 @@ def forecast_sites(
         )
     if observations is None and (plan.observed or sites is None):
         raise InputError("Give `observations`: the model reads them." if plan.observed else "Give `sites`.")
-    names = {sampling.observations_of(str(steps.observed)) for steps in plan.observed} or set(
-        sampling.observations
-    )
+    names = {sampling.observations_of(str(steps.observed)) for steps in plan.observed} or {
+        *map(sampling.observations_of, sampling.labels)
+    }
     frames = {}
     for name in sorted(names) if observations is not None else ():
         given: Any = observations

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from .base import Duration, Settings
-from .sampling_inputs import Names, Wait, Window, as_tuple
+from .base import Settings
+from .sampling_inputs import Names, Offset, Wait, Window, as_tuple
 from .thresholds import ThresholdSetting
 from .units import conversion
 
@@ -79,7 +79,7 @@ class FeatureSteps(_Hourly):
     """How old that reading may be at the issue time."""
     source: Names = ()
     """The sources to read; by default all."""
-    shift: Annotated[tuple[Duration, ...], BeforeValidator(as_tuple)] = ()
+    shift: Annotated[tuple[Offset, ...], BeforeValidator(as_tuple)] = ()
     """Leads and lags: a column for each of these times from the row's own."""
     over: Literal["max", "min", "mean", "sum", "total"] | None = None
     """A statistic of the hours in the window. `"total"` reads the model's own accumulation."""

@@ -12,6 +12,7 @@ from .observations import ObservationOptions
 from .thresholds import ThresholdSetting
 
 HOUR = timedelta(hours=1)
+_YEAR = timedelta(days=366)
 PLACEHOLDERS = ("run", "lead", "valid", "member", "case")
 
 
@@ -40,9 +41,11 @@ def _ordered(span: tuple[timedelta, timedelta]) -> tuple[timedelta, timedelta]:
 Names = Annotated[tuple[str, ...], BeforeValidator(as_tuple)]
 Thresholds = Annotated[tuple[ThresholdSetting, ...], BeforeValidator(as_tuple)]
 Templates = Annotated[tuple[Annotated[str, AfterValidator(_template)], ...], BeforeValidator(as_tuple)]
-Window = Annotated[tuple[Duration, Duration], AfterValidator(_ordered)]
-Wait = Annotated[Duration, Field(ge=timedelta(0))]
-Step = Annotated[Duration, Field(ge=timedelta(minutes=1))]
+Offset = Annotated[Duration, Field(ge=-_YEAR, le=_YEAR)]
+Window = Annotated[tuple[Offset, Offset], AfterValidator(_ordered)]
+Wait = Annotated[Duration, Field(ge=timedelta(0), le=_YEAR)]
+Step = Annotated[Duration, Field(ge=timedelta(minutes=1), le=_YEAR)]
+Day = Annotated[date, Field(ge=date(1800, 1, 1), le=date(2200, 1, 1))]
 Months = tuple[Annotated[int, Field(ge=1, le=12)], ...]
 
 
@@ -118,13 +121,14 @@ class ObservationFiles(Settings):
 class Cases(Settings):
     """The times of the rows. They are built a case at a time: a UTC day or a storm."""
 
-    start: date | None = None
+    start: Day | None = None
     """The first day."""
-    end: date | None = None
+    end: Day | None = None
     """The last day; by default the first."""
-    months: Months = ()
+    months: Day = Annotated[date, Field(ge=date(1800, 1, 1), le=date(2200, 1, 1))]
+Months = ()
     """The season: only days in these months."""
-    days: tuple[date, ...] = ()
+    days: tuple[Day, ...] = ()
     """Single days, in place of `start` and `end`."""
     storms: str | None = None
     """In place of days, a table with the columns `storm`, `start` and `end`."""
@@ -134,7 +138,7 @@ class Cases(Settings):
     """The UTC hours that give rows; by default all."""
     window: Window | None = None
     """The period that a row stands for, from its time: `["0 h", "24 h"]` is the day that follows."""
-    issued: Duration | None = None
+    issued: Offset | None = None
     """How long before a row's time its forecast is issued. No input may be published later."""
     diagnosis: bool = False
     """Declares that the inputs, such as a reanalysis, would not be there in time for a forecast."""

@@ -152,6 +152,9 @@ def _check_names(plan: Plan) -> None:
         raise InputError(f"A label cannot be named {name!r}, which is a key of every row. Rename it.")
     for name in plan.sampling.domain.where.keys() - plan.names:
         raise InputError(f"domain.where names {name!r}, which is no feature. {suggestion(name, plan.names)}")
+    for column in plan.columns:
+        for limit in plan.sampling.domain.where.get(column.name, ()):
+            limit.to(column.feature.unit)
     on_grid = plan.sampling.places.grid is not None
     for name, label in labels.items():
         if on_grid and isinstance(label, SiteLabel):
