@@ -125,8 +125,7 @@ class Cases(Settings):
     """The first day."""
     end: Day | None = None
     """The last day; by default the first."""
-    months: Day = Annotated[date, Field(ge=date(1800, 1, 1), le=date(2200, 1, 1))]
-Months = ()
+    months: Months = ()
     """The season: only days in these months."""
     days: tuple[Day, ...] = ()
     """Single days, in place of `start` and `end`."""
