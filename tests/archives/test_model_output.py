@@ -10,6 +10,7 @@ from stormgrove.archives import MODELS, ModelOutput, discard_others, download, s
 from stormgrove.archives.web import Mirror
 from stormgrove.errors import InputError
 from stormgrove.fields import FieldIndex, load_catalogue, scan
+from stormgrove.fields.grib.messages import find_messages
 from tests.builders.archive_server import HOUR, model_file
 
 RUN = datetime(2024, 1, 5, 6)
@@ -253,3 +254,37 @@ def test_impossible_requests_are_refused_before_any_is_sent(server, tmp_path, ch
     with pytest.raises(InputError, match=message):
         download([output(server, "gust", **changes)], tmp_path)
     assert not server.asked
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "name"),
+    [
+        ("hrrr_2023072206_f01_tsfc", "TMP:surface:1 hour fcst", "skin_temperature"),
+        ("hrrr_2026030100_f00_maxuvv", "MAXUVV:100-1000 mb above ground:0-0 day max fcst", "max_updraft"),
+        ("hrrr_2020121400_f12_apcp", "APCP:surface:0-12 hour acc fcst", "precipitation"),
+    ],
+)
+def test_real_messages_pass_the_checks_unchanged(server, tmp_path, real_data, file, line, name):
+    content = (real_data / "grib" / f"{file}.grib2").read_bytes()
+    run, lead = datetime.strptime(file[5:15], "%Y%m%d%H"), int(file[17:19])
+    key = "/" + MODELS["hrrr"].keys(run, lead * HOUR, "")[0]
+    server.files = {key: content, f"{key}.idx": f"1:0:d={file[5:15]}:{line}:\n".encode()}
+    assert download([output(server, name, run=run, lead=lead, path="real.grib2")], tmp_path).downloaded
+    assert (tmp_path / "real.grib2").read_bytes() == content[: int.from_bytes(content[8:16])]
+
+
+def test_nams_two_winds_in_one_message(server, tmp_path, real_data):
+    whole = real_data / "grib" / "nam_2018091700_f00_grid211.grib2"
+    content, run = whole.read_bytes(), datetime(2018, 9, 17)
+    second = next(
+        each for each in find_messages(whole) if each.product[9:11] == b"\2\3" and each.product[22] == 103
+    )
+    start = content.rindex(b"GRIB", 0, second.data[0])
+    lines = [("5.1", start, "UGRD"), ("5.2", start, "VGRD"), ("6", second.data[1] + 4, "POT")]
+    key = "/nam.20180917/nam.t00z.awphys00.tm00.grib2"
+    inventory = "".join(f"{n}:{at}:d=2018091700:{name}:10 m above ground:anl:\n" for n, at, name in lines)
+    server.files = {key: content, f"{key}.idx": inventory.encode()}
+    download([output(server, "wind_speed_10m", archive=MODELS["nam"], run=run, lead=0)], tmp_path)
+    assert names(tmp_path / "f0.grib2") == ["u_wind_10m", "v_wind_10m"]
+    speeds = [FieldIndex(each).read("wind_speed_10m") for each in (tmp_path / "f0.grib2", whole)]
+    np.testing.assert_array_equal(*speeds)

@@ -114,7 +114,8 @@ def _iem(service, query):
         else named
     )
     rows = [
-        f"{station},{hour:%Y-%m-%d %H:%M},{-95 + number},{41 + number},{28 + (hour.hour + number) % 9},{20 + hour.hour}\n"
+        f"{station},{hour:%Y-%m-%d %H:%M},{-95 + number},{41 + number},"
+        f"{28 + (hour.hour + number) % 9},{20 + hour.hour}\n"
         for hour in hours
         for number, station in enumerate(stations)
     ]
@@ -199,7 +200,7 @@ def era5_answer(request):
 class Fault:
     pattern: str
     kind: str | int
-    """A status, or: "cut", "apology", "no ranges", "stale" (offsets 7 bytes out), "swapped" (inventory lines)."""
+    """A status, "cut", "apology", "no ranges", or for an inventory "stale" (7 bytes out) or "swapped"."""
     times: float = float("inf")
     retry_after: int | None = None
 
@@ -213,7 +214,7 @@ class Asked:
 
 
 class ArchiveServer(ThreadingHTTPServer):
-    """It has every run and station. `files` adds or replaces paths, `fail` plays faults, `asked` is its log."""
+    """It has every run and station. `files` replaces paths, `fail` plays faults, and `asked` is its log."""
 
     request_queue_size = 64
 

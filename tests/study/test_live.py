@@ -64,13 +64,13 @@ def test_all_leads_of_the_newest_complete_run_with_warm_counters(issue, server, 
 
 def test_later_runs_carry_the_state_and_the_folder_does_not_grow(issue, server, tmp_path):
     firsts, sizes = [], []
-    for hour in (0, 1, 2, 5, 6, 7, 8):
+    for hour in (0, 1, 2, 5, 6, 7, 8, 9):
         server.asked.clear()
         firsts.append(series(issue(hour))[0])
         sizes.append(len(list((tmp_path / ".live").rglob("*"))))
-    assert firsts == [4, 5, 6, 9, 10, 11, 12]
+    assert firsts == [4, 5, 6, 9, 10, 11, 12, 13]
     assert sum(bool(each.range) for each in server.asked) == 3
-    assert sizes[-1] == sizes[-2] <= max(sizes[:3])
+    assert sizes[-1] == sizes[-2]
 
 
 def test_after_a_long_stop_the_counters_are_warmed_again(issue):

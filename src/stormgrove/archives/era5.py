@@ -99,7 +99,7 @@ class Era5File:
         levels = defaultdict(set)
         for variable, times in self._wanted(holds).items():
             levels[variable.name, variable.pressure is None, times].add(variable.pressure)
-        alike = defaultdict(list)
+        alike: dict[tuple[frozenset[int | None], tuple[datetime, ...]], list[Variable]] = defaultdict(list)
         for (name, _, times), own in sorted(levels.items()):
             alike[frozenset(own), times] += [Variable(name, pressure) for pressure in own]
         for (_, times), variables in alike.items():

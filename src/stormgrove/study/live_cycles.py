@@ -1,5 +1,6 @@
 """What one run of the weather model gives to a live forecast: its times, and the files behind them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -122,7 +123,7 @@ class Cycles:
         return times
 
     def _read(
-        self, run: datetime, wanted: dict[datetime, list[Column]]
+        self, run: datetime, wanted: Mapping[datetime, Sequence[Column]]
     ) -> tuple[dict[Output, set[str]], dict[Output, set[str]]]:
         def run_for(feed: Feed, time: datetime) -> datetime | None:
             trained = feed.run_for(time)
