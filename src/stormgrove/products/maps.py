@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+_NO_FORECAST = "#E4E6E9"
 _MARKS_ACROSS = 60
 _MARK_STYLES: dict[str, dict[str, Any]] = {
     "out_of_range": {"marker": ".", "markersize": 1.6, "markeredgewidth": 0},
@@ -58,6 +59,10 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
         width=WIDE,
     )
     axes = figure.axes[0]
+    # Grey shows where there is no forecast, which is not the same as a low one.
+    axes.set_facecolor(_NO_FORECAST)
+    mesh = next(each for each in axes.collections if each.get_array() is not None)
+    mesh.set_cmap(mesh.get_cmap().with_extremes(under="white"))
     middle = np.mean(axes.get_xlim())
 
     def plot(north: Any, east: Any, label: str, **style: Any) -> None:
@@ -83,7 +88,7 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
 
 
 def _thinned(marked: np.ndarray, offset: int) -> tuple[np.ndarray, np.ndarray]:
-    """A point in each square of boxes that holds a mark, so that none is lost and the colours show through."""
+    """A point for each square of boxes with a mark, so that none is lost and the colours show through."""
     step = -(-max(marked.shape) // _MARKS_ACROSS)
     rows, columns = (np.arange(0, size, step) for size in marked.shape)
     up, across = np.nonzero(np.logical_or.reduceat(np.logical_or.reduceat(marked, rows), columns, axis=1))

@@ -73,7 +73,7 @@ def site_series_table(rows: pd.DataFrame, choices: Choices) -> pd.DataFrame:
 def _with_counted(
     columns: dict[str, np.ndarray], attributes: dict[Any, Any], choices: Choices
 ) -> dict[str, np.ndarray]:
-    """Adds the values that onsets and peaks are taken from. An amount unlikely to occur is below any other."""
+    """Adds the values behind onsets and peaks. An amount that is unlikely to occur is below any other."""
     values = columns[choices.variable]
     if "occurrence" in columns and not is_probability(attributes["kind"], choices.variable):
         values = np.where(columns["occurrence"] < LIKELY, np.float32("-inf"), values)
@@ -110,7 +110,7 @@ def _table(series: _Series, choices: Choices) -> pd.DataFrame:
 
 def _row_marks(missing: np.ndarray, flagged: dict[str, np.ndarray], attributes: dict[Any, Any]) -> np.ndarray:
     words: dict[str, Any] = {
-        "SIMULATED": bool(attributes["simulated"]),
+        "SIMULATED": bool(attributes.get("simulated")),
         "Older cycle": "fallback" in attributes,
     }
     words |= {MARKS[name]: each.reshape(len(missing), -1).any(axis=1) for name, each in flagged.items()}
@@ -147,12 +147,19 @@ def _summary(series: _Series, values: np.ndarray, choices: Choices) -> dict[str,
 def _periods(
     times: np.ndarray, window: tuple[timedelta, timedelta] | None, step_hours: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What each time stands for: its window, or else one step. Hours absent from the files count for nothing."""
+    """What each time stands for: its window, or else one step. Absent hours count for nothing."""
     if window:
         return times + np.timedelta64(window[0]), times + np.timedelta64(window[1])
-    gaps = np.diff(times) if len(times) > 1 else np.array([timedelta(hours=step_hours)], "timedelta64[s]")
-    steps = np.minimum(np.append(gaps, gaps[-1]), np.insert(gaps, 0, gaps[0]))
-    return times, times + steps[: len(times)]
+    # A gap that comes twice in a row is a longer step, as late in a run. Any other gap is absent hours.
+    gaps, least = np.diff(times), np.timedelta64(timedelta(hours=step_hours))
+    steps = np.full(len(times), least).astype(gaps.dtype)
+    if len(gaps):
+        steady = np.flatnonzero(gaps[1:] == gaps[:-1])
+        steps[:] = gaps.min()
+        for after in range(3):
+            steps[steady + after] = gaps[steady]
+        steps[:-1] = np.minimum(steps[:-1], gaps)
+    return times, times + steps
 
 
 def _hours_covered(reached: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ def adapt(
     time: str | None = None,
     data: str | Path | None = None,
 ) -> Adaptation:
-    """Compare a new source's predictors with those of training, and with `out` or `recalibrate`, recalibrate.
+    """Compare a new source's predictors with training's. With `out` or `recalibrate`, also recalibrate.
 
     `source` is a table, model output files, or a recipe that builds rows from the new source (under `data`).
     Recalibration needs outcomes, so a table or a recipe: `observed` and `time` name a table's columns, if they
@@ -76,8 +76,8 @@ def adapt(
         )
     if found.target is None:
         raise InputError(
-            f"Recalibration needs what happened. Give a table with {model.provenance.get('column', model.target)!r} "
-            "(or name its column with --observed), or a recipe with labels."
+            "Recalibration needs what happened. Give a table with the target's column (or name another "
+            "with --observed), or a recipe with the target's label."
         )
     result = _recalibrated(result, replace(model, sampling=found.sampling), samples, found.target)
     if out is not None and result.model:

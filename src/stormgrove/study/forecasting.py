@@ -60,13 +60,13 @@ def forecast(
         exceedance: For amounts, thresholds whose probabilities are added, such as ">= 25 m/s".
         variable: The output that maps, contours, tables and the viewer show.
         levels: Their contours and colours: probabilities ("30%" or 0.3), or amounts ("50 kt").
-        sites, districts: The places of a table, which has a row for each or, with `series`, for each time too.
+        sites, districts: A table's places. It has a row for each or, with `series`, for each time too.
         above: The value from which onset and duration count; for probabilities 0.5 by default.
         zone: The time zone of tables, maps and the viewer.
         observations: Files to overlay, read with `observation_options`; `observed` names their kind.
 
     Returns:
-        A dataset on the grid; or, from a model that reads each site's own sensor, a row for each site and time.
+        A dataset on the grid; or, from a model that reads sites' own sensors, a row for each site and time.
         `products.marks(result.attrs)` lists what is doubtful about it. With `latest`, None if the products
         are up to date.
     """

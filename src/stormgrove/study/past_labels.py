@@ -111,7 +111,7 @@ class Happened:
         return Sites.at(positions, self.sampling)
 
     def values(self, times: Sequence[datetime], places: Places) -> tuple[np.ndarray, Mapping[str, int]]:
-        """The label as times by places, NaN where nothing was observed; and the readings dropped, by reason."""
+        """The label as times by places, NaN where unobserved; and the readings dropped, by reason."""
         columns, dropped = label_columns(
             self.sampling, {_FILES: self.frame}, {_FILES: self.units}, times, places
         )

@@ -14,6 +14,7 @@ from ..recipe.recipe import Recipe
 from ..report import Page, Section, write_report
 from ..tables import Finding, write_table
 from ..tasks import Executor, StageCache, open_executor, write_text
+from .adapt_habits import habits
 from .data_sections import audit_section, provenance, provenance_section
 from .held_out import HeldOut, fit_and_forecast
 from .rows import audited, load_rows
@@ -162,10 +163,19 @@ def _labelled(
         sampling = stored_definitions(recipe.sample_side())
     made = provenance(recipe, workspace) | {
         "split": plan.folds.description,
+        "column": plan.target.column,
         "seen": seen_spans(workspace.samples, plan.folds.final),
     }
     own = {key: scores[key] for key in ("n", "scores")}
-    return replace(held.model, scores=own, provenance=made, simulated=recipe.simulated, sampling=sampling)
+    history = held.model.history | {"habits": habits(held.model, workspace.samples, plan.folds.final.train)}
+    return replace(
+        held.model,
+        history=history,
+        scores=own,
+        provenance=made,
+        simulated=recipe.simulated,
+        sampling=sampling,
+    )
 
 
 def _paired(amount: Outcome, occurrence: Outcome) -> Outcome:

@@ -16,6 +16,7 @@ function showLegend() {
   const steps = scene.group < 0
     ? about.levels.map((level, step) => [level, levelColour(step)])
     : [-1, -0.5, -0.25, 0, 0.25, 0.5, 1].map((share) => [share * why.reach, partColour(share * why.reach)]);
+  byId("legend").style.textAlign = scene.group < 0 ? "left" : "center";
   byId("legend").replaceChildren(
     ...steps.map(([value, colour]) => html("span", { style: `border-color: rgb(${colour})` }, figure(value * factor))),
     html("span", {}, scale.probability ? (scene.group < 0 ? "%" : "points") : scale.unit),

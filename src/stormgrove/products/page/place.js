@@ -77,8 +77,8 @@ function explanation(found, row, column) {
   const rounded = (size) => Math.round(size / why.step) * why.step;
   const line = (name, value, last) => html("tr", {}, html("td", {}, ...name), html("td", {}, value), last);
   const whole = (name, value) => line([name], "", html("td", {}, amount(rounded(value), why)));
-  const change = (size) =>
-    html("td", { class: size > 0 ? "up" : "down" }, (size > 0 ? "+" : "") + amount(rounded(size), why));
+  const change = (part, size = rounded(part)) =>
+    html("td", { class: size > 0 ? "up" : "down" }, (size > 0 ? "+" : "") + amount(size, why));
   const rest = found.parts.reduce((left, part) => left - part.size, found.total - why.base);
   const km = about.spacing * Math.hypot(found.row - row, (found.column - column) * about.aspect);
   const rows = found.parts.map(({ feature, value, size }) => {

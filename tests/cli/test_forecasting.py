@@ -1,0 +1,68 @@
+import json
+
+import pandas as pd
+import pytest
+
+import stormgrove as sg
+from stormgrove.cli import main
+from tests.builders.freezing import freezing_model, place, write_run
+
+
+@pytest.fixture
+def stormgrove(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    freezing_model(simulated=True).save("model.sgm")
+
+    def called(line):
+        with pytest.raises(SystemExit) as exit:
+            main(line.split())
+        return exit.value.code, "".join(capsys.readouterr())
+
+    return called
+
+
+def test_forecast_then_verify(stormgrove, tmp_path):
+    write_run(tmp_path / "run")
+    status, said = stormgrove("forecast model.sgm run --out past/a.nc --out a.geojson")
+    assert status == 0 and "Forecast 4 times" in said and "Mark: SIMULATED" in said
+    assert (tmp_path / "a.geojson").exists()
+    for hour in (7, 8):
+        pd.DataFrame([{"time": f"2024-01-10 0{hour}:00", "t": 1} | place(0, 4)]).to_csv(
+            f"{hour}.csv", index=False
+        )
+    options = " ".join(
+        f"--observation-option {each}" for each in ("zone=UTC", "values.road_temperature=t", "units=degC")
+    )
+    status, said = stormgrove(f"verify past --observations 7.csv 8.csv {options} --json")
+    assert status == 0, said
+    assert list(json.loads(said)["by"]["lead"]) == ["1", "2"] and json.loads(said)["simulated"]
+
+
+def test_adapt(stormgrove, tmp_path):
+    write_run(tmp_path / "run", warmer=10)
+    status, said = stormgrove("adapt model.sgm run")
+    assert status == 0 and "0 missing, 0 shifted, 1 out of range, 2 as trained" in said
+    assert json.loads(stormgrove("adapt model.sgm run --json")[1])["predictors"][0]["name"] == "skin"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--out a.nc --out a.tiff", "a.tiff names no product"),
+        ("--out a.csv", "Give --sites or --districts"),
+        ("--out a.nc --above 50", "no probability"),
+        ("--out a.nc --zone Mars", "not a time zone"),
+        ("--out a.nc --variable q95", "gives no 'q95'"),
+        ("--out a.nc --fall-back 2", "goes with --latest"),
+        ("--out a.nc --observation-option zone", "KEY=VALUE"),
+    ],
+)
+def test_bad_options_are_refused_before_any_file_is_read(stormgrove, options, cause):
+    status, said = stormgrove(f"forecast model.sgm absent.grib2 {options}")
+    assert status == 2 and cause in said
+
+
+def test_the_subpackage_does_not_hide_the_function():
+    from stormgrove.forecast import forecast_fields
+
+    assert callable(forecast_fields) and sg.forecast.__module__ == "stormgrove.study.forecasting"
