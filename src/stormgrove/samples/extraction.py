@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..fields import MissingFieldError
 from ..grids import Grid, gaussian_smooth, shift
 from .expressions import indicator
 from .hours import Files, Hour
@@ -106,7 +107,9 @@ class Extraction:
                 self._fail(task, error)
 
     def _fail(self, task: Task, error: InputError) -> None:
-        self.failed[task] = str(error)
+        made = task.summary.expression
+        named = isinstance(error, MissingFieldError) and made.formula and made.formula.version
+        self.failed[task] = f"{made.name} cannot be made. {error}" if named else str(error)
         self.running.pop(task, None)
 
     def _gather(self, time: datetime) -> Extracted:

@@ -62,7 +62,7 @@ class _Span(NamedTuple):
         if self.window and not self.total:
             count = -((self.window[0] - self.window[1]) // step)
         last = time + self.shift + (self.window[1] if self.window else timedelta(0))
-        own = feed and run_for(feed, time)
+        own = run_for(feed, time) if feed else None
         outputs = []
         for valid in (last - step * back for back in reversed(range(count))):
             # A run has nothing from before its own start, so such hours come from the run of their own time.
