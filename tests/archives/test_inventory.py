@@ -31,7 +31,8 @@ def test_name_level_and_time_are_matched_together():
             "APCP:surface:0-1 day acc fcst:",
             "APCP:surface:23-24 hour acc fcst:ENS=+1",
             "APCP:surface:21-24 hour acc fcst:prob >12.7:prob fcst 0/10",
-            "var discipline=0 center=7 local_table=1 parmcat=7 parm=199:3000-0 m above ground:23-24 hour max fcst:",
+            "var discipline=0 center=7 local_table=1 parmcat=7 parm=199:"
+            "3000-0 m above ground:23-24 hour max fcst:",
         ),
         24,
     )

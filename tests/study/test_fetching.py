@@ -15,8 +15,8 @@ RECIPE = """
 data = "data"
 features = [{ field = "skin_temperature" }, { field = "wind_speed_10m" }]
 cases = { start = 2024-01-31, end = 2024-02-01, hours = [0, 12], issued = "1 h" }
-sources.hrrr = { archive = "hrrr", path = "hrrr/{run:%Y%m%d%H}_f{lead:02}.grib2", lead = "2 h", delay = "1 h" }
-observations.roads = { archive = "iem_rwis", path = "rwis/*_{valid:%Y%m}.csv", request.networks = ["IA_RWIS"] }
+sources.hrrr = { archive = "hrrr", path = "hrrr/{run:%Y%m%d%H}_f{lead:02}.grib2", lead = "2 h" }
+observations.roads = { archive = "iem_rwis", path = "rwis/*_{valid:%Y%m}.csv", request.networks = "IA_RWIS" }
 labels.road_temperature = { unit = "degC" }
 targets = [{ column = "road_temperature" }]
 """

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -178,6 +179,14 @@ def test_an_ensemble_waits_for_its_members_until_it_is_overdue(issue, server):
     overdue = issue(5, after=9.5, model=model)
     assert (runs(overdue), series(overdue)) == ({RUN + 5 * HOUR}, [8, 8, 8])
     assert any("m002 was left out" in each for each in json.loads(overdue.attrs["warnings"]))
+
+
+def test_sources_that_run_at_different_rates_give_the_trained_times(issue):
+    sources = {"hrrr": HRRR, "rrfs": HRRR | {"archive": "rrfs", "runs_every": "6 h", "lead": "6 h"}}
+    settings = sampling(features=[{"name": "x", "field": "gust"}], sources=sources)
+    model = replace(model_of(), sampling=stored_definitions(settings))
+    result = issue(0, model=model)
+    assert (list(result.indexes["time"]), series(result)) == ([RUN + 2 * HOUR], [8])
 
 
 def test_lagged_members_end_with_the_oldest_run(issue):
