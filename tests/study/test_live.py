@@ -186,7 +186,8 @@ def test_sources_that_run_at_different_rates_give_the_trained_times(issue):
     settings = sampling(features=[{"name": "x", "field": "gust"}], sources=sources)
     model = replace(model_of(), sampling=stored_definitions(settings))
     result = issue(0, model=model)
-    assert (list(result.indexes["time"]), series(result)) == ([RUN + 2 * HOUR], [8])
+    # Only hour 2 of HRRR is read, and the unfinished 08 UTC run has that already.
+    assert (list(result.indexes["time"]), series(result)) == ([RUN + 3 * HOUR], [8])
 
 
 def test_lagged_members_end_with_the_oldest_run(issue):
