@@ -45,7 +45,7 @@ def _lines(
         look = line_style(at) | {"zorder": 3 + (at == 0)} | style | (lone if known.sum() <= 21 else {})
         if members and at == len(curves) - 1:
             look = {"color": INK, "linestyle": ":", "linewidth": 1.1, "zorder": 4.5}
-        handles += axes.plot(x[known], y[known], **look)
+        handles += axes.plot(x[known], y[known], in_layout=False, **look)
         labels.append(name)
     for name, pairs in members.items():
         handles += [axes.plot(x[np.isfinite(x + y)], y[np.isfinite(x + y)], **_THIN)[0] for x, y in pairs][:1]
@@ -137,6 +137,7 @@ def attributes_diagram(
             fillstyle="none",
             markeredgewidth=0.6,
             clip_on=False,
+            in_layout=False,  # an unclipped line without points would claim the figure's corner
         )
     add_legend(figure, *_lines(axes, pairs, thin, clip_on=False))
     highest = max(
