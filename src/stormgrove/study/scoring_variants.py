@@ -18,6 +18,7 @@ from .scoring_tables import cell, rival_table
 
 # More curves than this cannot be told apart in one diagram.
 _MOST_IN_DIAGRAM = 5
+_SETTING_LABELS = {"training_cases": "Storms or days in training"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,10 @@ def _comparison(held: HeldOut, title: str, names: Sequence[str]) -> Section:
     if not len(contest):
         return Section(title, ["These forecasts have no cases in common."])
     draw = event_diagrams if held.kind == "event" else scatter_diagrams
-    return Section(title, draw(held, contest, stem=f"{title}-"))
+    fewer = [f"On the {len(contest):,} cases that all of these forecast."] * (
+        len(contest) < len(held.contest)
+    )
+    return Section(title, [*fewer, *draw(held, contest, stem=f"{title}-")])
 
 
 def variant_section(held: HeldOut, sweeps: Sequence[Sweep]) -> Section:
@@ -115,12 +119,13 @@ def _sweep_parts(held: HeldOut, setting: str, sweeps: list[Sweep]) -> list[Part]
     }
     places = np.array(values, dtype=float) if numeric else [str(value) for value in values]
     parts: list[Part] = []
+    across = _SETTING_LABELS.get(setting, setting)
     for score in held.leading_scores:
         series = {
             name: Series.of([steps.get(value, {}).get("scores", {}).get(score) for value in values])
             for name, steps in results.items()
         }
-        draw = partial(line_chart, places, series, across=setting, up=held.label(score))
+        draw = partial(line_chart, places, series, across=across, up=held.label(score))
         parts.append(Picture(f"{score}-against-{setting}", draw, f"{held.label(score)} against {setting}."))
     rows = [
         [
