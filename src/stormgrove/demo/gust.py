@@ -35,7 +35,7 @@ def simulate(folder: Path, *, storms: int = 12, hours: int = 18, stations: int =
     forest = {"settings": {"n_estimators": 60}}
     counts = sorted({1, storms // 4, storms // 2, storms - 1})
     changes = {
-        "description": f"{storms} simulated storms. The gusts follow a planted rule, plus {NOISE:g} m/s of noise.",
+        "description": f"{storms} simulated storms. Gusts follow a planted rule, with {NOISE:g} m/s noise.",
         "learner": {"tuning": tuning},
         "experiments": [
             {"name": "forest", "learner": {"tuning": tuning}},
