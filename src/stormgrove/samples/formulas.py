@@ -104,6 +104,9 @@ def _mean(*layers: np.ndarray) -> np.ndarray:
     return sum(layers[1:], layers[0]) / len(layers)
 
 
+_LOW_LEVELS = [f"specific_humidity_{level}hPa" for level in (900, 850, 700)]
+formula("mean_specific_humidity_900_700hPa", _LOW_LEVELS, unit="kg/kg")(_mean)
+
 # Severe weather indices. Shear from 10 m to 500 hPa and fixed layers stand in for effective layers.
 _SHEAR = "shear_10m_500hPa"
 _bind(
