@@ -8,6 +8,7 @@ from ..errors import suggestion
 from .case_studies import CaseStudy
 from .explanation import Explanation
 from .learning import Learner, Split
+from .predictors import Predictors
 from .sampling import Sampling
 from .sampling_inputs import Names
 from .study import Baseline, Experiment, Name, Table, Target
@@ -63,6 +64,8 @@ class Recipe(Sampling):
     """Held-out times to show in detail."""
     variability: Variability | None = None
     """Adds to the report how far the observations at nearby sites differ."""
+    predictors: Predictors | None = None
+    """Adds to the report the correlations and means of some columns."""
     figure_formats: tuple[Literal["pdf", "svg"], ...] = ()
     """Formats to save each figure in, besides PNG."""
 

@@ -11,6 +11,18 @@ from .thresholds import Conditions, ThresholdSetting
 from .verification import Grouping
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+# Choices made in other folds have seen this one's test rows, and another learner's mean nothing.
+_CHOOSES_ANEW = {
+    "split",
+    "unseen_sites",
+    "model",
+    "name",
+    "preset",
+    "features",
+    "screening",
+    "selection",
+    "tuning",
+}
 
 
 class Table(Settings):
@@ -112,6 +124,11 @@ class Experiment(ForTargets):
     learner: dict[str, Any] = Field(default_factory=dict)
     """Changes to `[learner]`. Another learner's `name` keeps only the choice of features, rows and
     thresholds."""
+    keep_choices: bool = False
+    """Starts from the features and settings that the main model chose in each fold, and does not screen,
+    eliminate or tune again. `learner` then changes those, as `without` does for an ablation."""
+    add: Names = ()
+    """With `keep_choices`: features to add to those, as names, patterns or tags."""
     split: Split | None = None
     """Another split."""
     unseen_sites: bool = False
@@ -132,6 +149,15 @@ class Experiment(ForTargets):
     def _check(self) -> Self:
         if self.sweep and self.training_cases:
             raise ValueError("give only one of `sweep` and `training_cases`")
+        if self.add and not self.keep_choices:
+            raise ValueError("`add` goes with `keep_choices = true`; otherwise list the learner's `features`")
+        if self.keep_choices:
+            keys = {key.partition(".")[0] for key in (*self.learner, *self.sweep)}
+            keys |= {key for key in ("split", "model", "unseen_sites") if getattr(self, key)}
+            for key in sorted(keys & _CHOOSES_ANEW):
+                raise ValueError(
+                    f"`keep_choices` keeps the main model's folds and choices. Remove it, or `{key}`"
+                )
         if self.model and (self.learner or self.sweep or self.training_cases or self.strata):
             raise ValueError("a saved `model` is not fitted, so it takes no settings for fitting")
         return self

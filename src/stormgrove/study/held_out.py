@@ -7,10 +7,11 @@ import pandas as pd
 
 from .. import learn
 from ..errors import InputError
+from ..recipe.explanation import Explanation
 from ..tasks import Executor, track
 from .fold_work import FINAL, FoldWork
 from .target_plan import TargetPlan
-from .variants import Variant
+from .variants import Variant, with_choices
 from .workspace import Workspace
 
 
@@ -26,10 +27,27 @@ class HeldOut:
 def fit_and_forecast(
     plan: TargetPlan, workspace: Workspace, executor: Executor, *, seed: int, keep_models: bool
 ) -> HeldOut:
-    planned = [_fold_work(plan, variant, workspace, executor, seed) for variant in plan.variants]
-    work = {variant.name: folds for variant, (folds, _, _) in zip(plan.variants, planned, strict=True)}
-    main, final, history = planned[0]
-    main[:] = [replace(each, keep_model=keep_models) for each in main]
+    followed = any(each.own_settings is not None for each in plan.variants)
+    main, final, history = _fold_work(plan, plan.variants[0], workspace, executor, seed)
+    main = [replace(each, keep_model=keep_models or followed) for each in main]
+    if followed:
+        executor.map(FoldWork.run, [each for each in main if not each.finished], "Fitting the main model")
+    chosen = [each.model().learner for each in main] if followed else []
+    work = {plan.variants[0].name: main}
+    for variant in plan.variants[1:]:
+        if variant.own_settings is None:
+            work[variant.name] = _fold_work(plan, variant, workspace, executor, seed)[0]
+            continue
+        explanation, features = _explanation(plan, variant), workspace.samples.features
+        work[variant.name] = [
+            replace(
+                each,
+                variant=with_choices(variant, learner, features),
+                explanation=explanation,
+                keep_model=False,
+            )
+            for each, learner in zip(main, chosen, strict=True)
+        ]
 
     # Fold by fold, so that variants which share a fold's quantised rows follow one another.
     everything = sorted((each for folds in work.values() for each in folds), key=lambda each: each.number)
@@ -39,10 +57,14 @@ def fit_and_forecast(
     return HeldOut(_gathered(plan, work), replace(model, history=model.history | history), work)
 
 
+def _explanation(plan: TargetPlan, variant: Variant) -> Explanation | None:
+    return plan.explanation if variant.explained and plan.explanation.enabled else None
+
+
 def _fold_work(
     plan: TargetPlan, variant: Variant, workspace: Workspace, executor: Executor, seed: int
 ) -> tuple[list[FoldWork], FoldWork, dict]:
-    explanation = plan.explanation if variant.explained and plan.explanation.enabled else None
+    explanation = _explanation(plan, variant)
     refit = FoldWork(workspace, plan.target, plan.settings.where, variant, FINAL, seed)
     learners = learn.plan_learners(
         workspace.data,

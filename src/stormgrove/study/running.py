@@ -120,6 +120,10 @@ def _run(recipe: Recipe, out: Path, staging: Path, executor: Executor) -> Run:
         from .variability import variability_section
 
         closing.append(variability_section(recipe, workspace))
+    if recipe.predictors:
+        from .predictors import predictors_section
+
+        closing.append(predictors_section(recipe.predictors, samples))
 
     outcomes, results = {}, {}
     for name, plan in plans.items():

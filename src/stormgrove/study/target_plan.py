@@ -7,6 +7,7 @@ from ..errors import InputError
 from ..recipe.case_studies import CaseStudy
 from ..recipe.explanation import Explanation
 from ..recipe.files import checking
+from ..recipe.learning import Learner
 from ..recipe.recipe import Recipe, changed
 from ..recipe.study import Target
 from ..recipe.verification import Verification
@@ -52,6 +53,8 @@ def check_names(recipe: Recipe, target: Target, samples: Samples) -> None:
     for variant in variants:
         if not variant.saved_model:
             learn.choose_features(samples.features, variant.learner)
+            if variant.added:
+                learn.choose_features(samples.features, Learner(features=list(variant.added)))
             for conditions in (variant.learner.train_where, *variant.strata.values()):
                 samples.where(conditions)
     for baseline in recipe.baselines:
@@ -60,6 +63,9 @@ def check_names(recipe: Recipe, target: Target, samples: Samples) -> None:
                 samples.column(name)
     if recipe.variability:
         samples.where({recipe.variability.column: [recipe.variability.event, *recipe.variability.near]})
+    if shown := recipe.predictors:
+        for name in (*shown.correlations, *(each.column for each in shown.means)):
+            samples.column(name)
     for study in recipe.case_studies:
         for name in study.columns() if study.is_for(target) else ():
             samples.column(name)

@@ -1,15 +1,17 @@
 """A recipe's experiments as a flat list of models to fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .. import learn
 from ..errors import InputError
 from ..recipe.files import checking
 from ..recipe.learning import Learner, Split
 from ..recipe.recipe import Recipe, changed
 from ..recipe.study import Experiment, Target
 from ..recipe.thresholds import Conditions
+from ..tables import Feature
 
 MAIN = "forecast"
 UNSEEN_SITES = "unseen_sites"
@@ -28,6 +30,10 @@ class Variant:
     swept: tuple[str, str, Any] | None = None
     """For one point of a curve: its series, the setting and the value."""
     description: str = ""
+    own_settings: tuple[str, ...] | None = None
+    """If it keeps the main model's choices: the settings that it does not take from there."""
+    added: tuple[str, ...] = ()
+    """Features that it adds to the main model's."""
 
 
 def variants_of(recipe: Recipe, target: Target) -> list[Variant]:
@@ -65,6 +71,9 @@ def _expanded(main: Variant, experiment: Experiment) -> Iterator[Variant]:
         explained=experiment.explain,
         description=_described(experiment),
     )
+    if experiment.keep_choices:
+        own = (*experiment.learner, *experiment.learner.get("settings", ()))
+        base = replace(base, own_settings=own, added=experiment.add)
     if not (experiment.sweep or experiment.training_cases):
         yield base
     for count in experiment.training_cases:
@@ -86,7 +95,23 @@ def _nested(keys: list[str], value: Any) -> Any:
 
 def _point(base: Variant, setting: str, value: Any) -> Variant:
     value = value if isinstance(value, int | float | str) else str(value)
-    return replace(base, name=f"{base.name} {setting}={value}", swept=(base.name, setting, value))
+    own = None if base.own_settings is None else (*base.own_settings, setting.removeprefix("settings."))
+    return replace(
+        base, name=f"{base.name} {setting}={value}", swept=(base.name, setting, value), own_settings=own
+    )
+
+
+def with_choices(variant: Variant, chosen: Mapping[str, Any], features: tuple[Feature, ...]) -> Variant:
+    """The variant with the features and settings that the main model's learner had in one fold."""
+    assert variant.own_settings is not None
+    learner = variant.learner
+    columns = learn.choose_features(features, Learner.model_validate(chosen))
+    wanted = [*(features[column].name for column in columns), *variant.added]
+    settings = chosen["settings"] | {"class_weight": chosen.get("class_weight")}
+    settings = {name: value for name, value in settings.items() if name not in variant.own_settings}
+    without = learner.without if "without" in variant.own_settings else []
+    fixed = {"features": wanted, "without": without, "screening": None, "selection": None, "tuning": None}
+    return replace(variant, learner=learner.with_settings(settings | fixed), own_settings=None, added=())
 
 
 def _described(experiment: Experiment) -> str:
@@ -95,6 +120,10 @@ def _described(experiment: Experiment) -> str:
     )
     if changes.pop("unseen_sites", False):
         return f"Tested at times and sites that it was not trained on. {spelled(changes)}".strip()
+    if changes.pop("keep_choices", False):
+        return (
+            f"The main model's features and settings. {spelled(changes.pop('learner', {}) | changes)}".strip()
+        )
     if experiment.model:
         return "A saved model, unchanged."
     return spelled(changes.pop("learner", {}) | changes) or "The main model again."

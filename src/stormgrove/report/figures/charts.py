@@ -213,3 +213,21 @@ def rank_bars(names: Sequence[str], ranks: Sequence[float], *, across: str) -> "
     axes.xaxis.get_major_locator().set_params(integer=True)
     axes.tick_params(axis="y", length=0)
     return figure
+
+
+def correlation_chart(names: Sequence[str], values: np.ndarray) -> "Figure":
+    """The lower triangle of a matrix of correlations, with each written in its square."""
+    side = 0.36 * len(names)
+    figure, axes = new_figure(width=side + 2.1, height=side + 1.2)
+    lower = np.where(np.tri(len(names), k=-1, dtype=bool), values, np.nan)[1:, :-1]
+    axes.imshow(lower, cmap="RdBu_r", vmin=-1, vmax=1)
+    for row, column in np.argwhere(np.isfinite(lower)):
+        value = round(lower[row, column], 2) + 0.0
+        look = {"color": "white" if abs(value) > 0.6 else INK, "size": 7, "ha": "center", "va": "center"}
+        axes.text(column, row, f"{value:.2f}".replace("-", "−"), **look)
+    labels, at = [wrapped(name, 36) for name in names], range(len(names) - 1)
+    axes.set_xticks(at, labels[:-1], rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(at, labels[1:])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
