@@ -13,6 +13,7 @@ from shapely.geometry import shape
 
 import stormgrove as sg
 from stormgrove.fields.grib.messages import load_eccodes
+from stormgrove.forecast import Forecaster
 from stormgrove.grids import Grid
 from stormgrove.learn.distribution import fit_distribution
 from stormgrove.products import Choices, maps, place_table, read_sites, write_product
@@ -139,6 +140,14 @@ def test_every_product_shows_the_marks(files, tmp_path):
     assert all(word in figure.texts[0].get_text() for word in words)
     rows = place_table(forecast, Choices(sites=choices.sites, series=True))
     assert rows["marks"].str.startswith("SIMULATED. Older cycle.").all()
+
+
+def test_products_name_no_folder_of_this_machine(files, monkeypatch):
+    said = ["It left out /srv/private/a.grib2, in W/m^2 and m/s."]
+    monkeypatch.setattr(Forecaster, "warnings", said)
+    assert json.loads(sg.forecast(freezing_model(), files[:1]).attrs["warnings"]) == [
+        "It left out a.grib2, in W/m^2 and m/s."
+    ]
 
 
 def _one_site(folder):

@@ -12,7 +12,7 @@ from contourpy import contour_generator
 from ..errors import InputError
 from ..forecast import grid_of
 from ..grids import Grid, wrap_longitude
-from ..tasks import atomic_path
+from ..tasks import atomic_path, map_threads
 from .choices import Choices, Shown, leads_of
 from .marks import MARKS, marks
 
@@ -50,8 +50,11 @@ def _features(forecast: "xr.Dataset", choices: Choices) -> Iterator[tuple[dict[s
         when = {"time": times[position], "run": runs[position], "lead_hours": lead}
         layers: list[Any] = [(choices.variable, level, shown.values[position]) for level in shown.levels]
         layers += [(name, None, forecast[name].values[position] > 0) for name in MARKS]
-        for layer, level, field in layers:
-            if (shape := area_from(field, 0.5 if level is None else level, grid)) is not None:
+        shapes = map_threads(
+            lambda each: area_from(each[2], 0.5 if each[1] is None else each[1], grid), layers
+        )
+        for (layer, level, _), shape in zip(layers, shapes, strict=True):
+            if shape is not None:
                 yield {"layer": layer, "at_least": level} | when | flags, shape
 
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NO_FORECAST = "#E4E6E9"
+_HEADROOM = 0.12
+"""Inches. The layout of a map with a fixed shape lets its title overshoot."""
+_CROWD = 300
 _MARKS_ACROSS = 60
 _MARK_STYLES: dict[str, dict[str, Any]] = {
     "out_of_range": {"marker": ".", "markersize": 1.6, "markeredgewidth": 0},
@@ -71,7 +74,7 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
             axes.plot(x, north, linestyle="", label=label, color=INK, scalex=False, scaley=False, **style)
 
     for offset, (name, meaning) in enumerate(MARKS.items()):
-        dots = _thinned((forecast[name].values[times] > 0).any(axis=0), offset)
+        dots = _thinned(forecast[name].values[times].max(axis=0) > 0, offset)
         plot(latitude[dots], longitude[dots], meaning + " at some time" * (not lone), **_MARK_STYLES[name])
     if choices.observed is not None:
         points = choices.observed[choices.observed["time"].isin(forecast["time"].values[times])]
@@ -81,7 +84,11 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
             ("Observed: event", points["event"] == 1, INK),
             ("Observed", points["event"].isna(), "0.6"),
         ):
-            look = {"markerfacecolor": fill, "markersize": 4, "markeredgewidth": 0.5}
+            look = {
+                "markerfacecolor": fill,
+                "markersize": 4 if len(points) < _CROWD else 2.4,
+                "markeredgewidth": 0.5,
+            }
             plot(points["latitude"][rows], points["longitude"][rows], label, marker="o", zorder=5, **look)
     _add_notes(figure, marks(forecast.attrs))
     return figure
@@ -104,9 +111,9 @@ def _add_notes(figure: "Figure", said: list[str]) -> None:
     handles, labels = figure.axes[0].get_legend_handles_labels()
     words = 0.125 * len(lines) + 0.05
     foot = words + 0.2 * -(-len(handles) // 3)
-    figure.set_figheight(height := figure.get_figheight() + foot)
+    figure.set_figheight(height := figure.get_figheight() + foot + _HEADROOM)
     engine: Any = figure.get_layout_engine()
-    engine.set(rect=(0, foot / height, 1, 1 - foot / height))
+    engine.set(rect=(0, foot / height, 1, 1 - (foot + _HEADROOM) / height))
     if handles:
         figure.legend(
             handles,

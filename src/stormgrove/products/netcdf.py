@@ -1,6 +1,7 @@
 """A forecast as CF NetCDF, and back."""
 
 import errno
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,7 @@ def write(forecast: "xr.Dataset", path: Path, choices: Choices) -> None:
     for name, variable in stored.variables.items():
         if variable.dtype.kind == "M":
             encoding[name] |= _TIME
-        elif variable.ndim == 3:
+        elif variable.ndim == 3 and _deflates_well(variable.values):
             chunks = (1, *(min(size, 512) for size in variable.shape[1:]))
             encoding[name] = {"zlib": True, "complevel": 1, "chunksizes": chunks}
     with atomic_path(path) as partial:
@@ -37,6 +38,13 @@ def write(forecast: "xr.Dataset", path: Path, choices: Choices) -> None:
             stored.to_netcdf(partial, engine="netcdf4", encoding=encoding)
         except RuntimeError as error:  # how the library reports a full disk
             raise OSError(errno.EIO, str(error)) from error
+
+
+def _deflates_well(values: np.ndarray) -> bool:
+    """Noisy values take longest to deflate and shrink least, so some rows are tried first."""
+    rows = values.reshape(-1, values.shape[-1])
+    tried = rows[:: max(1, len(rows) // 24)].tobytes()
+    return len(zlib.compress(tried, 1)) < len(tried) / 2
 
 
 def _with_cf_names(forecast: "xr.Dataset") -> "xr.Dataset":

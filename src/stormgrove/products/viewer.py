@@ -64,7 +64,9 @@ def write(forecast: "xr.Dataset", path: Path, choices: Choices) -> None:
     flags = [forecast[name].values for name in MARKS]
 
     def field(at: int) -> str:
-        return _packed([_coded(shown.values[at], table), *(np.packbits(each[at] > 0) for each in flags)])
+        # Neighbours are alike, so their differences deflate better than they do.
+        steps = np.diff(_coded(shown.values[at], table).ravel(), prepend=np.uint8(0))
+        return _packed([steps, *(np.packbits(each[at] > 0) for each in flags)])
 
     chunks |= {f"field{at}": text for at, text in enumerate(map_threads(field, range(count)))}
     if choices.reasons:

@@ -53,9 +53,9 @@ def adapt(
 ) -> Adaptation:
     """Compare a new source's predictors with training's. With `out` or `recalibrate`, also recalibrate.
 
-    `source` is a table, model output files, or a recipe that builds rows from the new source (under `data`).
-    Recalibration needs outcomes, so a table or a recipe: `observed` and `time` name a table's columns, if they
-    differ from training's. The trees stay as they are. With a recipe, the new model takes its definitions.
+    `source` is a table, model output files, or a recipe for the new source (with its files under `data`).
+    Recalibration needs outcomes, so a table or a recipe. `observed` and `time` name a table's columns, if
+    not as in training. The trees stay as they are. With a recipe, the new model takes its definitions.
     """
     model = model if isinstance(model, Model) else learn.load_model(model)
     if out is not None and Path(out).suffix.lower() != ".sgm":
@@ -158,16 +158,16 @@ def _recalibrated(result: Adaptation, model: Model, samples: Samples, target: le
     try:
         scores = _trial(model, samples, target)
     except InputError:
-        scores = None
         notes.append(
             "The overlap is too short, or lacks times, to test the recalibration on rows of its own."
         )
-    else:
-        name = "brier" if model.kind == "event" else "rmse"
-        if scores["scores"][name]["value"] > scores["baselines"]["unchanged"]["scores"][name]["value"]:
-            notes.append(
-                "Recalibration did worse than the unchanged model in the trial. Prefer a longer overlap."
-            )
+    name = "brier" if model.kind == "event" else "rmse"
+    if scores["scores"][name]["value"] > scores["baselines"]["unchanged"]["scores"][name]["value"]:
+        notes.append(
+            "Recalibration did worse than the unchanged model in the trial. Prefer a longer overlap."
+        )
+    if (scores["scores"].get("bss", {}).get("value") or 0) < 0:
+        notes.append("Even recalibrated, the model did worse than the base rate in the trial. Train again.")
     return replace(result, notes=notes, model=adapted, scores=scores)
 
 

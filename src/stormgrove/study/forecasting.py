@@ -1,6 +1,7 @@
 """`forecast`: a model and new fields in, products out."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -100,7 +101,7 @@ def forecast(
     stamps = [file_stamp(Path(each)) for each in (*observations, districts) if each]
     settings = [exceedance, variable, choices.levels, choices.above, zone, series, listed, stamps, observed]
     templates = [str(path).replace(EACH_TIME, f"{{{EACH_TIME}}}") for path in paths]
-    options = {"sites": listed if plan.observed else None} | ({} if latest is True else dict(latest))
+    options: Any = {"sites": listed if plan.observed else None} | ({} if latest is True else dict(latest))
     with latest_run(model, templates, [*settings, str(observation_options)], **options) as live:
         if live.done:
             return None
@@ -132,7 +133,7 @@ class _Job:
         if plan.observed:
             readings = self.happened.frame if self.happened else self.observations or None
             rows = forecast_sites(model, files, sites=choices.sites, observations=readings, **options)
-            rows.attrs = attributes | {"warnings": json.dumps(rows.attrs["warnings"]), "kind": model.kind}
+            rows.attrs = attributes | {"warnings": _publishable(rows.attrs["warnings"]), "kind": model.kind}
             for path in paths:
                 write_table(products.site_series_table(rows, choices), path)
             return rows
@@ -140,13 +141,18 @@ class _Job:
             count = len(times or GivenFiles(plan, files).times())
             choices = replace(choices, reasons=products.ReasonCollector(model, count))
         result = forecast_fields(model, files, each_step=choices.reasons, **options)
-        result.attrs |= attributes
+        result.attrs |= attributes | {"warnings": _publishable(json.loads(result.attrs["warnings"]))}
         if self.happened:
             points = self.happened.points(list(result.indexes["time"].to_pydatetime()), model.kind == "event")
             choices = replace(choices, observed=points)
         for path in track(paths, "Writing products", len(paths)):
             products.write_product(result, path, choices)
         return result
+
+
+def _publishable(warnings: list[str]) -> str:
+    """As JSON. Products are passed on, so they name files without this machine's folders."""
+    return json.dumps([re.sub(r"(?<!\S)/(?:[^/\s]+/)+", "", each) for each in warnings])
 
 
 def _attributes(model: Model, sampling: Sampling | None, fallback: str | None) -> dict[str, Any]:

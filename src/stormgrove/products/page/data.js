@@ -4,7 +4,7 @@ const about = JSON.parse(byId("about").textContent);
 const [ROWS, COLUMNS] = about.shape;
 const why = about.reasons;
 const NO_VALUE = 255, ABSENT = 65535;
-const opened = new Map();
+const opened = new Map(), summed = new Set();
 
 function chunk(name) {
   if (!opened.has(name)) {
@@ -16,9 +16,11 @@ function chunk(name) {
   return opened.get(name);
 }
 
-// A code for each box, then a bit for each box and mark.
+// Each box's code less that of the box before, then a bit for each box and mark.
 async function fieldAt(time) {
   const codes = new Uint8Array(await chunk(`field${time}`)), size = ROWS * COLUMNS, plane = Math.ceil(size / 8);
+  if (!summed.has(time)) for (let box = 1; box < size; box++) codes[box] += codes[box - 1];
+  summed.add(time);
   return {
     codes,
     value: (box) => about.table[codes[box]],

@@ -97,7 +97,7 @@ function draw() {
   for (const [x, y] of about.sites) dot(x, y, 2.5, "#0072b2", "#fff");
   if (byId("seen").checked)
     for (const [x, y, , event] of about.observed?.[scene.time] ?? [])
-      dot(x, y, 4, ["#999", "#fff", "#1a1a1a"][event + 1], event === 1 ? "#fff" : "#1a1a1a");
+      dot(x, y, about.observed[scene.time].length > 300 * view.zoom ** 2 ? 2.4 : 4, ["#999", "#fff", "#1a1a1a"][event + 1], event === 1 ? "#fff" : "#1a1a1a");
   if (scene.picked) dot(scene.picked.column, scene.picked.row, 8, "transparent", "#0072b2", 2.5);
   document.body.dataset.drawn = scene.time;
 }

@@ -90,7 +90,7 @@ function explanation(found, row, column) {
     html("h2", {}, why.same ? "Why" : "Why the main forecast is as it is"),
     km > 0 && html("p", { class: "quiet small" }, `These are the reasons at the highest box nearby, ${km.toFixed(0)} km away.`),
     html("table", { id: "reasons" },
-      whole("Starting from", why.base), ...rows, line(["All others"], "", change(rest)), whole("Forecast", found.total)),
+      whole("Starting from", why.base), ...rows, line(["All others"], "", change(rest)), whole(km ? "Forecast there" : "Forecast", found.total)),
     html("p", { class: "quiet small" }, "Parts follow each tree's path, and are scaled to sum to the issued forecast."),
   ];
 }
