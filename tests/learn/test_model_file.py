@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -131,3 +133,11 @@ def test_any_damage_is_refused_or_leaves_a_model_that_runs(tmp_path, trials=200)
         except InputError:
             refused += 1
     assert refused > trials / 4
+
+
+def test_loading_needs_no_training_library():
+    script = "import sys, stormgrove as sg; sg.load_model(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script, FORMAT_1], capture_output=True, text=True, check=True
+    )
+    assert not {"xgboost", "sklearn", "optuna", "numba", "scipy"} & {*loaded.stdout.split()}

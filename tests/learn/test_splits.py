@@ -75,7 +75,7 @@ def test_dates_and_years_keep_the_test_period_out_of_the_final_fit():
     (fold,) = dated.folds
     ends = [str(keys.time[rows[-1]].date()) for rows in (dated.final.train, dated.final.calibrate, fold.test)]
     assert ends == ["2007-12-29", "2008-12-29", "2010-12-31"]
-    with pytest.raises(InputError, match="no rows to test.*2007-01-01"):
+    with pytest.raises(InputError, match=r"no rows to test.*2007-01-01"):
         make_folds(keys, Split(method="date", test_from="2030-01-01"))
 
 

@@ -10,13 +10,19 @@ from .components import Component, Link
 
 # Bins are placed by at most about this many training rows; placing them is most of the cost of quantising.
 SKETCH_ROWS = 100_000
+# With fewer values than this each, threads spend longer meeting than working.
+VALUES_FOR_A_THREAD = 100_000
+
+
+def _threads(values: int) -> int:
+    return min(thread_count(), 1 + values // VALUES_FOR_A_THREAD)
 
 
 def quantise(X: np.ndarray, *, like: Any = None, bins: int = 256) -> Any:
     """X as XGBoost's bins, placed by its own rows or as in `like`."""
     import xgboost
 
-    options: dict[str, Any] = {"nthread": thread_count(), "max_bin": bins}
+    options: dict[str, Any] = {"nthread": _threads(X.size), "max_bin": bins}
     if like is None and len(X) > 2 * SKETCH_ROWS:
         sample = np.sort(np.random.default_rng(0).choice(len(X), SKETCH_ROWS, replace=False))
         like = xgboost.QuantileDMatrix(X[sample], **options)
@@ -40,7 +46,7 @@ def boost(
     if check:
         check[0].set_label(check[1])
     booster = xgboost.train(
-        parameters | {"nthread": thread_count(), "seed": parameters["seed"] % 2**31},
+        parameters | {"nthread": _threads(len(y) * matrix.num_col()), "seed": parameters["seed"] % 2**31},
         matrix,
         rounds,
         evals=[(check[0], "held")] if check else None,

@@ -56,7 +56,9 @@ def recalibrate(model: Model, samples: Samples, target: Target, *, method: Metho
     if target.kind != model.kind:
         raise InputError(f"The model forecasts an {model.kind}, but {target.name!r} is an {target.kind}.")
     observed, X = target.observed(samples), model.matrix(samples)
-    main = _recalibrated(model, X[~model.falls_back(X)], observed[~model.falls_back(X)], method)
+    apart = model.falls_back(X)
+    # Rows that all take the portable model, as at new sites, can tell nothing of the other.
+    main = model if len(X) and apart.all() else _recalibrated(model, X[~apart], observed[~apart], method)
     if model.fallback:
         plain = _recalibrated(model.portable(), X, observed, method)
         fallback = Fallback(plain.components, plain.calibrator, plain.distribution, model.fallback.gate)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 
 Kept = TypeVar("Kept")
 _TAGS = ("field", "group", "member", "model", "offset")
+_BLOCK_ROWS = 8192
+
+
+def extremes_of(values: np.ndarray) -> np.ndarray:
+    """Each column's least and greatest value, and its count of missing ones."""
+    return np.stack([np.fmin.reduce(values), np.fmax.reduce(values), np.isnan(values).sum(axis=0)])
 
 
 class TrainingData:
@@ -63,6 +69,19 @@ class TrainingData:
                 columns, axis=1
             )
         return chosen
+
+    def extremes(self, rows: np.ndarray) -> np.ndarray:
+        """As `extremes_of` these rows. Folds share most blocks of the table, so each is read only once."""
+        values, wanted = self.samples.values, np.zeros(len(self.samples), dtype=bool)
+        wanted[rows], parts = True, []
+        for start in range(0, len(values), _BLOCK_ROWS):
+            block, own = values[start : start + _BLOCK_ROWS], wanted[start : start + _BLOCK_ROWS]
+            if own.all():
+                parts.append(self.remember("extremes", start, partial(extremes_of, block), room=len(values)))
+            elif own.any():
+                parts.append(extremes_of(block[own]))
+        least, greatest, missing = np.stack(parts, axis=1)
+        return np.stack([np.fmin.reduce(least), np.fmax.reduce(greatest), missing.sum(axis=0)])
 
     def remember(self, shelf: str, key: Hashable, make: Callable[[], Kept], *, room: int = 1) -> Kept:
         """The result of `make`, kept until `room` newer ones have come onto its shelf."""

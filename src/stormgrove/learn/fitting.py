@@ -12,7 +12,7 @@ from ..tasks import Executor, StageCache, fingerprint
 from .best import fit_best
 from .calibration import FEWEST_CASES, Method, fewer_class, fit_calibrator, recalibrate
 from .components import Calibrator, Component, widened
-from .data import Problem, TrainingData, choose_features
+from .data import Problem, TrainingData, choose_features, extremes_of
 from .distribution import fit_distribution
 from .learners import Fitted, check_learner, fit_learner, forecast_rows, lighter
 from .linear import copy_of
@@ -52,6 +52,7 @@ def fit_model(
             f"Only {len(rows)} training rows have a value of {target.column!r}. "
             f"A model needs at least {FEWEST_ROWS}."
         )
+    whole_times = calibrate
     calibrate = None if calibrate is None else problem.usable(calibrate, learner)
     seen = rows if calibrate is None else np.concatenate([rows, calibrate])
     floor = 0.0 if target.kind == "amount" and problem.observed[seen].min() >= 0 else None
@@ -67,7 +68,7 @@ def fit_model(
     key = fingerprint(target, learner, given, split, seed, floor)
     learner, history, fitted = fit() if calibrate is None else data.remember("fit", key, fit)
     if isinstance(fitted, Model):
-        model = _recalibrated(problem, learner, replace(fitted, floor=floor), calibrate)
+        model = _recalibrated(problem, learner, replace(fitted, floor=floor), whole_times)
     else:
         model = _finished(problem, learner, fitted, rows, calibrate, floor)
     model = replace(
@@ -88,7 +89,8 @@ def _recalibrated(problem: Problem, learner: Learner, model: Model, calibrate: n
     """`best` has calibrated itself on inner folds, which calibration rows replace if they are enough."""
     if calibrate is None or learner.calibration == "none":
         return model
-    if (fewer_class(problem.observed[calibrate]) if problem.is_event else len(calibrate)) < CASES_TO_REPLACE:
+    observed = problem.observed[problem.usable(calibrate, learner)]
+    if (fewer_class(observed) if problem.is_event else len(observed)) < CASES_TO_REPLACE:
         return model
     method: Method = "isotonic" if learner.calibration == "isotonic" else "logistic"
     return recalibrate(model, problem.data.samples.take(calibrate), problem.target, method=method)
@@ -190,12 +192,10 @@ def _with_coverage(model: Model, data: TrainingData, rows: np.ndarray) -> Model:
     ordered = np.sort(values_of(np.sort(some)).T, axis=1)
     last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
     quantiles = np.take_along_axis(ordered, np.round(np.outer(last, FEATURE_LEVELS)).astype(np.intp), axis=1)
-    missing = np.zeros(len(columns))
-    for start in range(0, len(rows), 8192):
-        values = values_of(rows[start : start + 8192])
-        quantiles[:, 0] = np.fmin(quantiles[:, 0], np.fmin.reduce(values))
-        quantiles[:, -1] = np.fmax(quantiles[:, -1], np.fmax.reduce(values))
-        missing += np.count_nonzero(np.isnan(values), axis=0)
+    extremes = data.extremes(rows)[:, columns]
+    if model.names[-1] not in positions:
+        extremes[:, -1] = extremes_of(samples.column(model.names[-1])[rows].astype(np.float32))
+    quantiles[:, 0], quantiles[:, -1], missing = extremes
     keys, period = data.keys, None
     domain: dict[str, Any] = {}
     if "time" in keys and len(times := keys["time"].iloc[rows].dropna().drop_duplicates()):

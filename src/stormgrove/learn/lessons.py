@@ -10,7 +10,7 @@ import pandas as pd
 from ..recipe.learning import BestOptions
 from ..tables.sample_table import Feature
 from .boosting import boost, quantise
-from .components import Linear, sigmoid, widened
+from .components import Linear, base_log_odds, sigmoid, widened
 from .context import ensembles, time_and_place
 from .data import Problem
 from .derived import Derivation, with_derived
@@ -82,6 +82,10 @@ class Lesson:
         if start and self.sites:
             X[:, -1] = start.site_effect[rows]
         return X if columns is None else X.take(columns, axis=1)
+
+    def base(self, rows: np.ndarray) -> float:
+        """The raw forecast that knows only these rows' mean."""
+        return base_log_odds(self.y[rows]) if self.is_event else float(self.y[rows].mean())
 
     def labels(self, rows: np.ndarray, softness: float) -> np.ndarray:
         """A near miss teaches nearly as much as an event, so it is given a label near a half."""
@@ -173,7 +177,7 @@ def prepare(problem: Problem, options: BestOptions, rows: np.ndarray, columns: n
     excess = _excess(problem, rows[known])
     useful = _ranked(X, known, y if excess is None else excess, problem.seed)
     sites, terms = None, None
-    if options.derive and "time" in keys and keys["time"].nunique() > 1:
+    if options.derive and any(key in keys and keys[key].nunique() > 1 for key in ("time", "group")):
         numbers = np.array(
             [column for column in useful if features[column].categories is None], dtype=np.intp
         )
