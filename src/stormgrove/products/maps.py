@@ -58,7 +58,9 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
         label=shown.label + f" ({unit})" * bool(unit),
         title=f"{when}, lead {leads_of(forecast)[times.start]:g} h" if lone else f"Highest from {when}",
         levels=np.unique(np.round(np.multiply([*shown.levels, *top], scale), 6)).tolist(),
-        bounds=bounds_around(latitude[known], longitude[known].round(1), margin=0.01),
+        bounds=bounds_around(
+            latitude[known], longitude[known].round(1), margin=max(0.01, known.sum() ** -0.5)
+        ),
         width=WIDE,
     )
     axes = figure.axes[0]

@@ -161,6 +161,7 @@ def _recalibrated(result: Adaptation, model: Model, samples: Samples, target: le
         notes.append(
             "The overlap is too short, or lacks times, to test the recalibration on rows of its own."
         )
+        return replace(result, notes=notes, model=adapted)
     name = "brier" if model.kind == "event" else "rmse"
     if scores["scores"][name]["value"] > scores["baselines"]["unchanged"]["scores"][name]["value"]:
         notes.append(
