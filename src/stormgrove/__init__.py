@@ -16,6 +16,7 @@ _HOMES = {
     "adapt": "study.adapt",
     "check": "study.checking",
     "contributions": "explain",
+    "detect_cells": "study.cell_detection",
     "fetch": "study.fetching",
     "forecast": "study.forecasting",
     "gain_importance": "explain",

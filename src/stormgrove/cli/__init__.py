@@ -29,6 +29,7 @@ for command in (
     files.verify,
     models.explain,
     files.inspect,
+    files.cells,
     recipes.init,
     recipes.check,
     recipes.fetch,

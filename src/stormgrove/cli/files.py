@@ -124,3 +124,26 @@ def inspect(
         from .display import show_description
 
         show_description(described)
+
+
+def cells(
+    files: Annotated[list[Path], Argument(help="Scans of gridded reflectivity: files or folders.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The table of cells to write.")],
+    field: Annotated[
+        str | None, Option(metavar="NAME", help="The reflectivity, if the files hold several.")
+    ] = None,
+    threshold: Annotated[float, Option(metavar="DBZ", help="A cell's least reflectivity.")] = 46,
+    min_area: Annotated[float, Option(metavar="KM2", help="A cell's least area.")] = 15,
+    max_gap: Annotated[float, Option(metavar="MINUTES", help="The longest time between scans.")] = 15,
+) -> None:
+    """Find new convective cells in reflectivity, to make labels from."""
+    from ..study.cell_detection import detect_cells
+    from ..tasks import show_progress
+
+    with show_progress():
+        table = detect_cells(
+            files, out=out, field=field, threshold=threshold, min_area_km2=min_area, max_gap_minutes=max_gap
+        )
+    spans = table.drop_duplicates("observed_from")
+    hours = (spans["observed_until"] - spans["observed_from"]).sum().total_seconds() / 3600
+    print(f"Wrote {out}. New cells: {table['time_utc'].count():,}. Hours observed: {hours:,.2f}.")

@@ -71,7 +71,9 @@ def _new_cells(day: Day, random: np.random.Generator) -> pd.DataFrame:
     hour = np.arange(len(day.times))[:, None, None] - MARGIN
     chance = planted_probability(day.surface["cape"], day.surface["tcwv"], day.ascent, hour, day.ahead_km)
     at, row, column = np.nonzero(random.random(chance.shape) < chance)
-    latitude, longitude = [LATITUDE[row], LONGITUDE[column]] + random.uniform(-0.15, 0.15, (2, len(at)))
+    latitude, longitude = np.add(
+        [LATITUDE[row], LONGITUDE[column]], random.uniform(-0.15, 0.15, (2, len(at)))
+    )
     reach = random.uniform(0.02, 0.06, len(at))
     bounds = {"north": latitude + reach, "south": latitude - reach}
     bounds |= {"east": longitude + 1.5 * reach, "west": longitude - 1.5 * reach}

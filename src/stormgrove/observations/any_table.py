@@ -11,11 +11,11 @@ from ..recipe.units import convert
 from ..tables.names import LATITUDE_NAMES, LONGITUDE_NAMES, find_column, folded, listed, usual_column
 from ..tables.numbers import matches
 from ..tables.times import date_columns, read_times
-from .cells import BOUNDS, keep_tracks
+from .cells import BOUNDS, OBSERVED, keep_tracks
 from .kinds import COLUMNS, KINDS, STORM_REPORTS
 from .local_times import ASK_FOR_ZONE, utc_times
 from .patterns import numbers_in
-from .periods import runs_of
+from .periods import Span, runs_of
 from .reports import Reports
 from .source import Columns, Source, UnstatedError
 
@@ -55,6 +55,9 @@ def _roles(source: Source, columns: Columns) -> dict[str, str]:
     head = columns.table.slice(0, 200)
     if "time" not in roles:
         dates = ["time"] if is_long_table(source) else date_columns(head.to_pandas())
+        if all(name in columns for name in OBSERVED):
+            named = usual_column(("time_utc", "time"), written)
+            dates = [named] if named else [name for name in dates if folded(name) not in OBSERVED]
         if len(dates) != 1:
             found = f"several date columns, {listed(dates)}" if dates else "no column of dates"
             raise UnstatedError(
@@ -160,6 +163,21 @@ def _keep_values(reports: Reports, columns: Columns, kind: str, names: list[str]
             reports.keep_readings(kind, value, **({"sensor": name} if len(names) > 1 else {}))
 
 
+def _observed_spans(reports: Reports, columns: Columns, times: pa.Array, zone: str | None) -> list[Span]:
+    """The spans that a table of cells states. A row with a span and no time holds no cell."""
+    if not all(name in columns for name in OBSERVED):
+        return []
+    stated = ~matches(columns.text(OBSERVED[0]), "^$")
+    start, end = (utc_times(reports, columns.text(name), name, zone)[stated] for name in OBSERVED)
+    if not (sound := start < end).all():
+        raise InputError(
+            f"In data row {np.flatnonzero(stated)[sound.argmin()] + 1}, {listed(OBSERVED)} are not two "
+            "times in order. Mend them."
+        )
+    reports.good &= ~(stated & matches(times, "^$"))
+    return [(first, last) for first, last in np.unique(np.c_[start, end], axis=0)]
+
+
 def read_any_table(source: Source) -> Reports:
     columns = source.columns()
     if not len(columns):
@@ -183,11 +201,14 @@ def read_any_table(source: Source) -> Reports:
         and any(read_times(written[:200].to_pandas(), day_first=first)[1].any() for first in (True, False)),
     )
     reports = Reports(source, len(columns))
-    _place(reports, columns, roles, utc_times(reports, written, roles["time"], "UTC" if in_utc else None))
+    zone = "UTC" if in_utc else None
+    spans = _observed_spans(reports, columns, written, zone) if "cell" in values else []
+    _place(reports, columns, roles, utc_times(reports, written, roles["time"], zone))
     for kind, names in values.items():
         if kind == "cell":
             bounds = {side: columns.numbers(roles.get(side)) for side in BOUNDS}
             keep_tracks(reports, columns.numbers(*map(folded, names)), bounds)
+            reports.periods[kind] = spans or reports.periods[kind]
         else:
             _keep_values(reports, columns, kind, names)
     return reports

@@ -17,6 +17,8 @@ from .reports import Reports
 from .source import Source
 
 BOUNDS = ("north", "south", "east", "west")
+OBSERVED = ("observed_from", "observed_until")
+"""The columns in which a table of cells may say when the radar was watching."""
 LONGEST_TRACK_GAP = 3 * HOUR
 """An identifier that returns after longer than this belongs to a new cell."""
 _SCAN = 5 * MINUTE
