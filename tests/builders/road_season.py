@@ -5,9 +5,11 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 
+from stormgrove.fields import GribField, write_grib
 from stormgrove.recipe.files import parse_recipe
 from stormgrove.recipe.recipe import merged
-from tests.builders.sampling import HOUR, IOWA, PACKAGE, road_fields, write_output, write_rwis
+from stormgrove.samples import needed_inputs
+from tests.builders.sampling import HOUR, IOWA, PACKAGE, road_fields, write_rwis
 
 STEP = 3
 TRAINING = [date(2017, month, day) for month in (1, 2) for day in (10, 11)]
@@ -38,9 +40,11 @@ def write_observations(folder):
             for road in [2 if site == STUCK else round(skin[time][place] + random.normal(0, 1.5), 1)]
         ]
         write_rwis(folder / "rwis" / f"IA_RWIS_{month}.csv", readings)
+        air = {time: 32 + 1.8 * skin[time][3, 3] + random.normal(0, 3) for time in times}
         north, east = IOWA.position(3, 3)
         lines = [
-            f"AMW,{time:%Y-%m-%d %H:%M},{east:.4f},{north:.4f},30,{'-SN BR' * (6 <= time.hour <= 12)}\n"
+            f"AMW,{time:%Y-%m-%d %H:%M},{east:.4f},{north:.4f},{air[time]:.0f},"
+            f"{'-SN BR' * (6 <= time.hour <= 12)}\n"
             for time in times
         ]
         (folder / "asos").mkdir(exist_ok=True)
@@ -50,13 +54,16 @@ def write_observations(folder):
 
 
 def write_model_output(folder, recipe):
-    (source,) = recipe.sources.values()
-    for time in TIMES:
-        if not timedelta(hours=time.hour) % source.step:
-            run = time - source.lead
-            write_output(
-                folder / source.path[0].format(run=run, lead=source.lead // HOUR), run, time, weather(time)
-            )
+    """The fields that the recipe reads. Where it reads a mean, that of the six hours before."""
+    for needed in needed_inputs(recipe):
+        values = weather(needed.valid)
+        values["wind_speed_10m"] = np.hypot(values["u_wind_10m"], values["v_wind_10m"])
+        fields = [
+            GribField(name, values[name.removeprefix("mean_")], IOWA, needed.run, needed.valid, window)
+            for name in sorted(needed.fields)
+            for window in [6 * HOUR if name.startswith("mean_") else None]
+        ]
+        write_grib(folder / needed.paths[0], fields)
 
 
 def shipped(name, **changes):

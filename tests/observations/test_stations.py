@@ -154,3 +154,11 @@ def test_an_apology_is_not_data(read):
 def test_a_station_list_needs_positions():
     with pytest.raises(InputError, match="site, latitude and longitude"):
         read_stations(pd.DataFrame({"site": ["A"]}))
+
+
+def test_present_weather_gives_the_type_of_precipitation(read):
+    codes = {"-RA BR": 1, "+TSRA": 1, "-FZDZ SN": 3, "FZFG -SN": 5, "-RASN": 7, "-SNPL": 8}
+    written = [*codes, "BLSN", "VCSH", "FZFG", "M"]
+    lines = [f"ORD,2020-01-01 {hour:02}:51,30,{code}\n" for hour, code in enumerate(written)]
+    frame = read("station,valid,tmpf,wxcodes\n" + "".join(lines), zone="UTC")
+    assert of(frame, "precipitation_type")["value"].tolist() == list(codes.values())

@@ -73,7 +73,8 @@ def case_maps(
         both = np.append(forecast.values, observed.values)
         look = {"label": with_unit(target.name, target.unit), "limits": (np.nanmin(both), np.nanmax(both))}
     look |= colour_options(study.forecast)
-    pictures = [picture("forecast", forecast, f"The forecast for {when}.", title=f"{when}. {scored}", **look)]
+    label = f"{look['label']}; {scored}"
+    pictures = [picture("forecast", forecast, f"The forecast for {when}.", **look | {"label": label})]
     if study.overlay != "none" and (target.kind != "event" or not forecast.gridded):
         look |= (
             {"label": "Event (1) or none (0)", "limits": (0, 1), "levels": None}

@@ -85,7 +85,7 @@ def variability_section(recipe: Recipe, workspace: Workspace) -> Section:
             rows.append([title, *pair_statistics(pairs[:, near], settings, unit)])
         if pairs.size:
             edges = np.linspace(0, 3 * settings.large, 37)
-            counts, _ = np.histogram(np.minimum(np.abs(pairs[0] - pairs[1]), edges[-1]), edges)
+            counts, _ = np.histogram(np.abs(pairs[0] - pairs[1]).round(4).clip(max=edges[-1]), edges)
             draw = partial(histogram, counts, edges, across=with_unit("Absolute difference", unit))
             pictures.append(
                 Picture(f"differences-{name}", draw, f"{name}. The last bar includes any beyond.")
