@@ -175,13 +175,20 @@ def _show_forecast(result: Any, out: list[Path]) -> None:
     import numpy as np
 
     from ..products import marks
+    from ..products.choices import LIKELY
     from .display import show_sentences
 
     times, values = np.unique(result["time"].values), result["forecast"].values
     span = " to ".join(dict.fromkeys(np.datetime_as_string(times[[0, -1]], "m")))
     print(f"Forecast {len(times):,} time{'s' * (len(times) > 1)}, {span} UTC.")
+    opening = "The mean"
+    if "occurrence" in result:
+        values, opening = (
+            values[result["occurrence"].values >= LIKELY],
+            "Where it is likely to occur, the mean",
+        )
     if count := np.count_nonzero(known := ~np.isnan(values)):
         mean = values.sum(where=known, dtype=float) / count
-        print(f"The mean is {mean:.3g} and the highest {np.fmax.reduce(values, axis=None):.3g}.")
+        print(f"{opening} is {mean:.3g} and the highest {np.fmax.reduce(values, axis=None):.3g}.")
     show_sentences(f"Mark: {mark}" for mark in marks(result.attrs))
     print(f"Wrote {', '.join(map(str, out))}")

@@ -60,7 +60,7 @@ class Shown:
         values, label = variable.values, variable.attrs["long_name"]
         if conditional := "occurrence" in forecast and not probability:
             values = np.where(forecast["occurrence"].values >= LIKELY, values, np.float32("nan"))
-            label += ", where one is likely"
+            label = label.replace(", if one occurs", "") + ", where one is likely"
         levels = choices.levels or (PROBABILITY_LEVELS if probability else _round_levels(values))
         if label.startswith("probability"):
             label = "P" + label[1:]
