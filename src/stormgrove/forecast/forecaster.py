@@ -190,9 +190,7 @@ class Forecaster:
         inside = extracted.inside & within_domain(plan, extracted.values)
         rows: Any = slice(None) if inside.all() else np.flatnonzero(inside)
         columns = {column.name: column for column in plan.columns}
-        findings = check_inputs(
-            model, [columns.get(name) for name in model.names], [features[name][rows] for name in model.names]
-        )
+        findings = check_inputs(model, columns, features, rows)
         beyond = np.zeros(len(inside), dtype=np.int16)
         beyond[rows] = findings.beyond
         step = ForecastStep(
@@ -244,6 +242,9 @@ class Forecaster:
             self._warn("Some inputs lie outside the range seen in training; see `out_of_range`.")
         if step.time.month not in (self.model.domain.get("months") or [step.time.month]):
             self._warn(f"The model was not trained on {step.time:%B}.")
+        cases = self.plan.sampling.cases
+        if cases.storms and step.time - step.run < cases.spin_up:
+            self._warn("Some times lie in the run's spin-up, which the model was not trained on.")
         trained = [run for feed in self.plan.feeds if (run := feed.run_for(step.time))]
         if trained and step.run < max(trained):
             self._warn("Some times have a longer lead than the model was trained on.")

@@ -1,7 +1,8 @@
 """A forecast's inputs against what training saw. Unusual weather is marked; the impossible is refused."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,16 @@ class Findings:
     warnings: list[str]
 
 
-def check_inputs(model: Model, columns: Sequence[Column | None], values: Sequence[np.ndarray]) -> Findings:
-    """`columns` and `values` give each feature's definition and its values at the places forecast."""
-    beyond, shares, warnings = np.zeros(len(values[0]), dtype=np.int16), dict[str, float](), list[str]()
-    if model.quantiles is None or not len(beyond):
+def check_inputs(
+    model: Model, columns: Mapping[str, Column], features: Mapping[str, np.ndarray], rows: Any
+) -> Findings:
+    """`columns` and `features` give each feature's definition and its values; `rows` are the places forecast."""
+    beyond = np.zeros(len(features[model.names[0]][rows]), dtype=np.int16)
+    shares, warnings = dict[str, float](), list[str]()
+    if not len(beyond):
         return Findings(beyond, shares, warnings)
-    for name, column, own, quantiles in zip(model.names, columns, values, model.quantiles, strict=True):
+    for name, quantiles in _seen_in_training(model).items():
+        column, own = columns.get(name), features[name][rows]
         slack = 1e-5 * np.abs(quantiles).max()
         low, high = np.float32(quantiles[0] - slack), np.float32(quantiles[-1] + slack)
         least, most = np.fmin.reduce(own), np.fmax.reduce(own)
@@ -42,6 +47,15 @@ def check_inputs(model: Model, columns: Sequence[Column | None], values: Sequenc
         if column and _is_plain(column) and len(own) >= _FEWEST_PLACES:
             warnings += _faintness(column, float(least), float(most), quantiles)
     return Findings(beyond, shares, warnings)
+
+
+def _seen_in_training(model: Model) -> dict[str, np.ndarray]:
+    """Each feature's quantiles. An occurrence model's count first, since it saw the quiet weather too."""
+    seen: dict[str, np.ndarray] = {}
+    for each in (model, model.occurrence):
+        if each and each.quantiles is not None:
+            seen |= zip(each.names, each.quantiles, strict=True)
+    return seen
 
 
 def _is_plain(column: Column) -> bool:
