@@ -7,6 +7,12 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LinearRegression, TweedieRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
 
 from stormgrove import learn
 from stormgrove.recipe.learning import PRESETS
@@ -19,7 +25,7 @@ from .harness import Result, timed
 
 STORMS, ROWS, FEATURES, REPEATS = 61, 121_125, 11, 5
 # Rows, the storms that we hold out in turn, and those that the peer does. Every fit trains on all the others.
-SIZES = {"small": (6100, 2, 1), "usual": (ROWS, 10, 2), "large": (ROWS, STORMS, 2)}
+SIZES = {"small": (6100, 2, 1), "usual": (ROWS, 6, 2), "large": (ROWS, STORMS, 2)}
 NAMES = [f"x{number}" for number in range(FEATURES)]
 
 
@@ -60,13 +66,6 @@ def ours(table, folds):
 
 def peer(table, folds):
     """The fits and the importance alone. scikit-learn's Tweedie regressor of power 0 is a Gaussian GLM."""
-    from sklearn.ensemble import RandomForestRegressor
-    from sklearn.inspection import permutation_importance
-    from sklearn.linear_model import LinearRegression, TweedieRegressor
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-    from xgboost import XGBRegressor
-
     shared = {"n_jobs": thread_count(), "random_state": 10}
     learners = {
         "xgboost": XGBRegressor(**PRESETS["gust", "xgboost"]["settings"], **shared),
