@@ -48,15 +48,15 @@ def _smaller(folder: Path, days: int) -> Recipe:
             "downdraft and tornadoes by their 0–3 km helicity. The outlooks are simulated too.",
             "cases": {"start": START.date(), "end": START.date() + timedelta(days - 1)},
             "sources": {name: {"step": f"{STEP_HOURS} h"} for name in MODELS},
-            "split": {"folds": 8},
+            "split": {"folds": 6},
             "learner": {"settings": {"n_estimators": 50}},
             "verification": {"resamples": 500},
         },
     )
     sweeps = {
         "EM forest": {"n_estimators": [10, 50], "max_depth": [3, 15], "min_samples_leaf": [5, 20, 50]},
-        "EM folds": {"split.folds": [2, 4, 8]},
-        "IM folds": {"split.folds": [2, 4, 8]},
+        "EM folds": {"split.folds": [3, 6]},
+        "IM folds": {"split.folds": [3, 6]},
     }
     # Every hazard compares the designs and the main design's subsets. Hail alone has the rest.
     experiments = [

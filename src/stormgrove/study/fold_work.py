@@ -44,7 +44,13 @@ class FoldWork:
     @cached_property
     def key(self) -> str:
         """Leaves out the variant's name, so that equal variants are fitted once."""
-        variant = replace(self.variant, name="", explained=False, swept=None, description="")
+        learner = self.variant.learner
+        # A default that is spelt out, or a distribution that an event does not have, changes nothing.
+        plain = {"quantiles": False, "exceedance": []} if self.target.kind == "event" else {}
+        learner = learner.model_copy(
+            update=plain | {"settings": learner.options.model_dump(exclude_none=True)}
+        )
+        variant = replace(self.variant, learner=learner, name="", explained=False, swept=None, description="")
         saved = variant.saved_model and file_stamp(variant.saved_model)
         strata = list(variant.strata)
         parts = self.target, self.where, variant, strata, saved, self.number, self.seed
