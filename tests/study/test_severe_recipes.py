@@ -82,6 +82,11 @@ def test_real_inventories_hold_every_field(real_data, name, inventory, run, lead
     assert [field for field in wanted if not stored_as(field, offered)] == []
 
 
+def test_rrfs_members_are_not_asked_for_what_they_do_not_publish():
+    wanted = " ".join(needed_inputs(one_day("severe-rrfs", date(2026, 9, 20)))[0].fields)
+    assert not [word for word in ("most_unstable", "storm_motion", "lifted", "_1000m") if word in wanted]
+
+
 @pytest.mark.parametrize(("name", "members"), [("severe-hrrr", 3), ("severe-rrfs", 5)])
 def test_check_says_what_will_be_downloaded(tmp_path, name, members):
     found = check(one_day(name, date(2026, 9, 20)), data=tmp_path)

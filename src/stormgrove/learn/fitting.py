@@ -45,7 +45,9 @@ def fit_model(
     distribution come from inner folds. `cache` and `executor` serve the tuning.
     """
     check_learner(learner, target.kind)
-    problem, given = Problem(data, target, split, seed), np.unique(np.arange(len(data.samples))[rows])
+    wanted = np.zeros(len(data.samples), dtype=bool)
+    wanted[rows] = True
+    problem, given = Problem(data, target, split, seed), np.flatnonzero(wanted)
     rows = problem.usable(given, learner)
     if len(rows) < FEWEST_ROWS:
         raise InputError(
