@@ -28,7 +28,7 @@ verification = { resamples = 100 }
 [[case_studies]]
 """
 GRID = """
-features = [{ name = "helicity", field = "max_updraft_helicity_2_5km" }, { name = "air", field = "temperature_2m" }]
+features = [{ field = "max_updraft_helicity_2_5km" }, { name = "air", field = "temperature_2m" }]
 sources.model = { path = "{valid:%Y%m%d%H}.grib2", lead = "2 h" }
 observations.storms = { path = "hail.csv", options = { kind = "hail", units = "mm", zone = "UTC" } }
 cases = { start = 2021-01-10, end = 2021-01-17, hours = [12], window = ["0 h", "6 h"], issued = "1 h" }

@@ -66,6 +66,7 @@ def case_maps(
         stem = f"case-{target.name}-{scene.time:%Y%m%dT%H%M}-{name}"
         return Picture(stem, partial(layer_map, layer, **options), caption)
 
+    look: dict[str, Any]
     if target.kind == "event":
         top = float(np.nanmax(forecast.values))
         look = {"label": "Probability", "limits": (0, 1 if top > 0.5 else top), "colors": "YlOrRd"}

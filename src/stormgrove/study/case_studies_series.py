@@ -30,7 +30,7 @@ def sensor_lines(
     files: RawFiles | None, samples: Samples, column: str, site: str, start: datetime, end: datetime
 ) -> dict[str, pd.Series]:
     """Each sensor's readings in the column's unit, before quality control; none if it is not made of them."""
-    label = files and files.sampling.labels.get(column)
+    label = files.sampling.labels.get(column) if files else None
     if files is None or label is None or label.type != "site" or label.occurrence:
         return {}
     try:

@@ -110,8 +110,8 @@ def _coverage(samples: Samples, settings: Variability) -> list[Part]:
     label = f"Share of rows {settings.event}"
     return [
         f"{known.sum():,} rows at {len(sites):,} sites have a value of {settings.column}, and "
-        f"{100 * event.sum() / known.sum():.1f} % of them are {settings.event}. They are the training, "
-        "calibration and test rows together. The audit below lists what was rejected.",
+        f"{100 * event.sum() / known.sum():.1f} % of them are {settings.event}. This section counts "
+        "every row, held out or not. The audit below lists what was rejected.",
         Picture("sites", partial(site_map, *sites.to_numpy().T, label=label), "Every site."),
         Picture(
             "rows-by-month", partial(count_bars, months.labels, counts, across="Month"), "Rows by month."
