@@ -14,7 +14,7 @@ from .cells_weather import LATITUDE, LONGITUDE, MARGIN, SPACING, Day, make_day, 
 from .simulation import simulated_recipe, write_once
 
 PEAK_HOUR = 14
-_SEED = 2007
+SEED = 2007
 _SCANS, _SCAN = 3, np.timedelta64(5, "m")
 _DRIFT = 0.2
 """Degrees east in each scan: enough that labels from any scan but the first would be wrong."""
@@ -39,7 +39,7 @@ def summer_days(years: int, test_days: int, training_days: int) -> list[date]:
 def simulate(folder: Path, *, years: int = 4, test_days: int = 5, training_days: int = 4) -> Recipe:
     """Write ERA5 NetCDF files and tables of cells, and return the shipped recipe cut to their size."""
     days = summer_days(years, test_days, training_days)
-    write_once(folder, [_SEED, days], lambda: _write(folder, days))
+    write_once(folder, [SEED, days], lambda: _write(folder, days))
     rounds = {"n_estimators": {"low": 60, "high": 160}, "max_depth": {"low": 2, "high": 4}}
     changes = {
         "description": f"{len(days)} simulated days with a cold front. The cells follow a planted rule "
@@ -58,7 +58,7 @@ def simulate(folder: Path, *, years: int = 4, test_days: int = 5, training_days:
 
 
 def _write(folder: Path, days: list[date]) -> None:
-    random = np.random.default_rng(_SEED)
+    random = np.random.default_rng(SEED)
     for month, own in groupby(days, lambda day: f"{day:%Y%m}"):
         made = [make_day(day, random) for day in own]
         write_era5(folder / "era5", made)
