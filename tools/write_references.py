@@ -60,7 +60,8 @@ def recipe_reference():
     lines = [
         "# Recipe reference",
         MADE_BY,
-        'A duration is written `"72 h"`, `"15 min"` or `"3 days"`, a threshold `">= 10 mm"`, and a size `"120 km"`. '
+        'A duration is written `"72 h"`, `"15 min"` or `"3 days"`, a threshold `">= 10 mm"`, and a size '
+        '`"120 km"`. '
         "A list of names may be a single name. [Recipes](recipes.md) shows how the parts fit together.",
     ]
     sections = [Recipe]
@@ -81,8 +82,8 @@ def command_reference():
     lines = [
         "# Command reference",
         MADE_BY,
-        "A command exits with 0 when it succeeds, 2 on bad input, 1 on a fault of the system such as a full disk, "
-        "and 75 when an archive has not published a run yet.",
+        "A command exits with 0 when it succeeds, 2 on bad input, 1 on a fault of the system such as a "
+        "full disk, and 75 when an archive has not published a run yet.",
     ]
     for name, command in typer.main.get_command(app).commands.items():
         rows = ["| | Meaning | Default |", "|---|---|---|"]

@@ -96,7 +96,10 @@ def audited(recipe: Recipe, samples: Samples) -> tuple[Samples, list[Finding]]:
         observed = np.where(samples.where(each.where), target.observed(samples), np.nan)
         if np.isnan(observed).all():
             raise InputError(f"No row of {target.name!r} meets its `where`. Loosen those conditions.")
-        findings |= dict.fromkeys(tables.audit(samples, target.column, observed, target.kind))
+        found = tables.audit(samples, target.column, observed, target.kind)
+        # Targets share their rows, so repeats are told of once.
+        told = {"repeated_rows"} & {finding.kind for finding in findings}
+        findings |= dict.fromkeys(finding for finding in found if finding.kind not in told)
     if stops := [each for each in findings if each.blocking and not confirmed.issuperset(each.columns)]:
         raise InputError("\n".join(["The audit stopped the run.", *map(_with_remedy, stops)]))
     # Built features are the recipe's own choice, and a saved model reads what it was trained on.
