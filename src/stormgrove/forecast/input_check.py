@@ -30,7 +30,7 @@ class Findings:
 def check_inputs(
     model: Model, columns: Mapping[str, Column], features: Mapping[str, np.ndarray], rows: Any
 ) -> Findings:
-    """`columns` and `features` give each feature's definition and its values; `rows` are the places forecast."""
+    """`columns` and `features` hold definitions and values by name. `rows` are the places forecast."""
     beyond = np.zeros(len(features[model.names[0]][rows]), dtype=np.int16)
     shares, warnings = dict[str, float](), list[str]()
     if not len(beyond):
