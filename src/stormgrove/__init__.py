@@ -17,6 +17,7 @@ _HOMES = {
     "check": "study.checking",
     "contributions": "explain",
     "detect_cells": "study.cell_detection",
+    "explain": "study.explanation",
     "fetch": "study.fetching",
     "forecast": "study.forecasting",
     "gain_importance": "explain",
@@ -31,6 +32,7 @@ _HOMES = {
     "read_table": "tables",
     "run": "study.running",
     "train": "study.training",
+    "verify": "verify",
     "verify_forecasts": "study.past_forecasts",
 }
 __all__ = ["InputError", "__version__", *_HOMES]
@@ -48,7 +50,7 @@ def __dir__() -> list[str]:
 
 class _Package(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the subpackage `forecast` would otherwise hide the function of that name.
+        # Importing a subpackage such as `verify` would otherwise hide the function of that name.
         if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 

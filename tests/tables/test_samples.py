@@ -98,7 +98,7 @@ def test_measurements_with_slips_never_pass_as_categories(values):
     ("options", "cause"),
     [
         ({"targets": ["icey"]}, "Did you mean 'Icy'"),
-        ({"targets": ["surface"]}, "'bridge' in row 1"),
+        ({"targets": ["surface"]}, "holds words: 'Asphalt' and 'bridge'"),
         ({"targets": ["Icy"], "baselines": ["icy"]}, "is the target"),
         ({"targets": ["Icy"], "latitude": "Lon (deg)"}, "no latitude"),
         ({"targets": ["Icy"], "ignore": ["Station", "temp", "surface", "salted"]}, "No column is left"),

@@ -76,7 +76,11 @@ def predict(
     from ..study.predicting import predict
 
     rows = predict(model, table, out=out, exceedance=exceedance or ())
-    print(f"Wrote {len(rows):,} rows to {out}; the mean forecast is {rows['forecast'].mean():.4g}.")
+    issued = rows["forecast"].dropna()
+    mean = f"; the mean forecast is {issued.mean():.4g}" if len(issued) else ""
+    print(f"Wrote {len(rows):,} {'row' if len(rows) == 1 else 'rows'} to {out}{mean}.")
+    if blank := len(rows) - len(issued):
+        print(f"Rows without any predictor, and so without a forecast: {blank:,}.")
 
 
 def explain(

@@ -10,7 +10,9 @@ ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.sgm, or the 
 RecipeFile = Annotated[Path, Argument(metavar="RECIPE", help="A TOML recipe.")]
 Data = Annotated[Path | None, Option(metavar="DIR", help="The data folder, in place of the recipe's.")]
 RunFolder = Annotated[Path | None, Option(metavar="DIR", help="The run folder; by default under runs/.")]
-Event = Annotated[str | None, Option(metavar="RULE", help='What makes an event of an amount, such as "<=0".')]
+Event = Annotated[
+    str | None, Option(metavar="RULE", help='What counts as the event: "<=0", or words: "ice,snow".')
+]
 Time = Annotated[str | None, Option(metavar="COL", help="Valid times; by default the lone date column.")]
 Site = Annotated[str | None, Option(metavar="COL", help="Names of sites.")]
 Group = Annotated[str | None, Option(metavar="COL", help="Storms or other groups, which are kept whole.")]

@@ -219,6 +219,9 @@ class Model:
         columns = self.outputs(X, exceedance)
         if self.occurrence:
             columns = self.with_occurrence(columns, self.occurrence.issue(self.occurrence.matrix(rows)))
+        if not isinstance(rows, Samples):
+            blank = tables.check_new_rows(rows, self.features, X, self.quantiles, self.missing_share)
+            columns = {name: np.where(blank, np.nan, values) for name, values in columns.items()}
         if self.reads_neighbours:
             columns["neighbours"] = ~self.falls_back(X)
             if not isinstance(table, Samples) and (count := (~columns["neighbours"]).sum()):

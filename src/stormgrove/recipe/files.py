@@ -23,7 +23,10 @@ def checking(where: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        lines = dict.fromkeys(map(_described, error.errors()))
+        # A list is also called too short when its only entry is at fault.
+        inside = {each["loc"][:end] for each in error.errors() for end in range(len(each["loc"]))}
+        causes = [each for each in error.errors() if each["type"] != "too_short" or each["loc"] not in inside]
+        lines = dict.fromkeys(map(_described, causes))
         raise InputError(f"{where}: " + "\n  ".join(list(lines)[:8])) from None
 
 

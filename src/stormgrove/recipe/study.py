@@ -46,6 +46,8 @@ class Table(Settings):
     """Time, site or position columns that are features too."""
     units: dict[str, str] = Field(default_factory=dict)
     """The units of columns, for thresholds and figures."""
+    events: dict[str, Names] = Field(default_factory=dict)
+    """For a target of words, those that mean yes, as in `events.state = ["ice", "snow"]`."""
 
 
 class Target(Settings):

@@ -47,6 +47,7 @@ def _note(title: str, note: Any) -> str | Table:
 def provenance(recipe: Recipe, workspace: Workspace) -> dict[str, Any]:
     """What a model records of its making. It has no clock time or folder, so equal runs match."""
     source = Path(recipe.table.path).name if recipe.table else ", ".join(recipe.sources)
+    events = {name: list(each) for name, each in recipe.table.events.items()} if recipe.table else {}
     return {
         "recipe": recipe.name,
         "description": recipe.description,
@@ -55,7 +56,7 @@ def provenance(recipe: Recipe, workspace: Workspace) -> dict[str, Any]:
         "rows": len(workspace.samples),
         "seed": recipe.seed,
         "stormgrove": __version__,
-    }
+    } | ({"events": events} if events else {})
 
 
 def provenance_section(recipe: Recipe, workspace: Workspace) -> Section:

@@ -19,6 +19,8 @@ from ..learn.model import Model
 from ..recipe.explanation import Explanation
 from ..report import Page, Section, write_report
 from ..report.numbers import format_number
+from ..tables.encoding import categories_of
+from ..tables.names import folded
 from ..tables.sample_table import Feature, Samples
 from ..tables.writing import to_arrow
 from ..tasks import atomic_path
@@ -148,14 +150,19 @@ def explain_held_out(
 
 
 def _observed(model: Model, frame: pd.DataFrame, column: str | None) -> np.ndarray:
-    if column is None and model.target not in frame:
+    learnt = model.provenance.get("column", model.target)
+    if column is None and folded(learnt) not in map(folded, frame.columns):
         return np.full(len(frame), np.nan)
-    (column,) = tables.find_columns([column or model.target], frame.columns)
+    (column,) = tables.find_columns([column or learnt], frame.columns)
+    for name, classes in model.provenance.get("events", {}).items():
+        if folded(name) == folded(learnt) and categories_of(frame[column]):
+            return tables.in_classes(frame[column], classes, must_occur=False)
     values = tables.as_numbers(frame[column])
     if model.kind == "amount":
         return values
     # The event's threshold is for amounts; on another column of yes and no it could turn them round.
-    if model.event is None or (column != model.target and np.isin(values[~np.isnan(values)], (0, 1)).all()):
+    other = folded(column) != folded(learnt)
+    if model.event is None or (other and np.isin(values[~np.isnan(values)], (0, 1)).all()):
         return tables.as_event(frame[column])
     return np.where(np.isnan(values), np.nan, model.event.holds(values, model.unit))
 
@@ -220,6 +227,7 @@ def explain(
         raise InputError(f"There is no row {row}. Choose one from 1 to {len(frame):,}.")
 
     X, form = model.matrix(frame), explainable(model)
+    tables.check_new_rows(frame, model.features, X, model.quantiles, model.missing_share)
     samples = Samples(frame, X, model.columns)
     subsets = {label: samples.where(conditions) for label, conditions in settings.subsets.items()}
     chosen = some_of(len(X), rows or "all", seed)
@@ -228,7 +236,8 @@ def explain(
     label = f"Row {shown + 1:,}" + ("" if row else ", which has the highest forecast")
     facts = _facts(model, settings, X, shown, label) | {"held_out": False, "example_weight": 0}
 
-    keys = frame[[name for name in dict.fromkeys(model.keys.values()) if name in frame and name != "row"]]
+    named = set(map(folded, model.keys.values())) - {"row", "forecast", "base"}
+    keys = frame[[name for name in frame if folded(name) in named]]
     keys = pd.concat([pd.Series(chosen + 1, chosen, name="row"), keys.iloc[chosen]], axis=1)
     with _contribution_table(keys, out) as append:
         keep = None if method == "joint" else append

@@ -13,11 +13,16 @@ def inspect(path: str | Path, *, at: tuple[float, float] | None = None, **option
         at: A latitude and longitude at which to give each field's value.
         options: Those of `read_observations`, for a file that cannot say its day or zone.
     """
-    from .. import fields
-
     path = Path(path)
+    if (path / "model.sgm").is_file():
+        path /= "model.sgm"
+    if path.suffix.lower() == ".toml":
+        raise InputError(f"{path} is a recipe. `stormgrove check` says what it needs and will do.")
     if not path.exists():
         raise InputError(f"There is no file at {path}. Check the path.")
+
+    from .. import fields
+
     if fields.is_model_output(path):
         return {"kind": "fields"} | fields.inspect_fields(path, at=at)
     if at is not None:

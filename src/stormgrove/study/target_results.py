@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..report import Section, Table
 from ..tables import Samples
 from ..tasks import fingerprint
@@ -45,8 +47,19 @@ def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed
         seed=seed,
     )
     sections = [*scored.sections, *_explained(plan, held, folder), _method(plan, held)]
-    notices = [BY_ROW] * plan.folds.by_row + scored.notices
+    notices = [BY_ROW] * plan.folds.by_row + _unplaced(plan, samples) + scored.notices
     return TargetResults(scored.scores, scored.verdict, notices, sections)
+
+
+def _unplaced(plan: TargetPlan, samples: Samples) -> list[str]:
+    lost = samples.keys.isna().any(axis=1).to_numpy() & samples.where(plan.settings.where)
+    lost &= ~np.isnan(plan.target.values(samples))
+    for fold in plan.folds.folds:
+        for rows in (fold.train, fold.calibrate, fold.test):
+            if rows is not None:
+                lost[rows] = False
+    notice = f"Rows left out for want of the time, place or group that the split needs: {lost.sum():,}."
+    return [notice] if lost.any() else []
 
 
 def _sweeps(variants: list[Variant]) -> list[Sweep]:

@@ -47,7 +47,7 @@ def train(
     Args:
         target: The column to predict.
         out: The run folder; by default runs/TARGET.
-        event: What makes an event of the target, such as "<= 0".
+        event: What makes an event of the target, such as "<= 0", or words such as "ice, snow".
         time, site, group: The columns that say when and where a row is, and which storm it belongs to.
         baseline: Columns that hold forecasts to beat. They are features too, unless ignored.
         ignore: Columns that are not features.
@@ -62,6 +62,7 @@ def train(
 
     out = Path("runs", folder_name(target)) if out is None else Path(out)
     path = _stored(table, out) if isinstance(table, pd.DataFrame) else Path(table).resolve()
+    classes = tables.named_classes(event)
     written = _given(
         name=target if isinstance(table, pd.DataFrame) else f"{target} from {path.name}"[:200],
         data=str(path.parent),
@@ -74,8 +75,9 @@ def train(
             group=group,
             ignore=_names(ignore),
             units=unit and {target: unit},
+            events={target: list(classes)} if classes else None,
         ),
-        targets=[_given(column=target, event=event)],
+        targets=[_given(column=target, event=None if classes else event)],
         split=test_from and {"method": "date", "test_from": _moment(test_from)},
         learner=({"name": learner.lower()} if isinstance(learner, str) else learner)
         | _given(exceedance=_names(exceedance)),

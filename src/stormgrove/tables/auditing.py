@@ -15,7 +15,7 @@ _SCREENED_ROWS = 2_000
 _INDEX_NAME = re.compile(
     r"unnamed:.*|index|idx|level_0|_*index_level_\d_*|id|row|(row|record|sample)_?(id|no|number)|#"
 )
-_MISSING_CODES = np.array(
+MISSING_CODES = np.array(
     [-99999, -9999, -9999.9, -999.9, -999, -99.9, -99, 999, 999.9, 9999, 9999.9, 99999], np.float32
 )
 
@@ -116,7 +116,7 @@ def _far_values(values: np.ndarray) -> np.ndarray:
 
 def missing_codes(values: np.ndarray) -> list[float]:
     """Numbers such as -9999 that lie far outside all the others."""
-    coded = np.isin(values.astype(np.float32), _MISSING_CODES)
+    coded = np.isin(values.astype(np.float32), MISSING_CODES)
     if not coded.any() or not len(rest := values[~coded & ~np.isnan(values)]):
         return []
     low, high = rest.min(), rest.max()
@@ -128,6 +128,9 @@ def _impossible_target(samples: Samples, target: str, observed: np.ndarray) -> I
     known = observed[~np.isnan(observed)]
     if not len(known) or known.min() == known.max():
         state = f"is {known[0]:g} in every row" if len(known) else "is empty"
+        if len(known) and target in samples.columns and samples.columns[target].nunique() > 1:
+            low, high = samples.columns[target].agg(["min", "max"])
+            state = f"runs from {low:g} to {high:g}, but {state} once the event and conditions are applied"
         message = (
             f"The target {target!r} {state}, so there is nothing to learn. Check the column and the event."
         )

@@ -35,7 +35,10 @@ def find_columns(names: Iterable[str], columns: Iterable[str], where: str = "The
             absent.append(name)
     if absent:
         others = [column for column in columns if column not in found] or columns
-        raise InputError(f"{where} has no column {listed(absent, 'or')}. {suggestion(absent[0], others)}")
+        advice = suggestion(absent[0], others)
+        if cut := next((each for each in others if str(each).startswith(f"{absent[0]},")), None):
+            advice = f"""In an option, a name with a comma goes in double quotes: '"{cut}"'."""
+        raise InputError(f"{where} has no column {listed(absent, 'or')}. {advice}")
     return found
 
 

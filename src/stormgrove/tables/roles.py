@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from .classes import in_classes
 from .encoding import DAYS, categories_of, feature_matrix
 from .names import LATITUDE_NAMES, LONGITUDE_NAMES, find_column, find_columns, listed, usual_column
 from .numbers import as_names, as_numbers, bad_value
@@ -124,6 +125,20 @@ def table_keys(
     )
 
 
+def _outcomes(column: pd.Series, classes: Sequence[str] | None) -> np.ndarray:
+    if classes:
+        return in_classes(column, classes)
+    try:
+        return as_numbers(column)
+    except InputError:
+        if not (words := categories_of(column)):
+            raise
+    raise InputError(
+        f"Column {column.name!r} holds words: {listed(words)}. A baseline must be numbers. For a target, say "
+        f"which words are the event, as in --event {words[-1][:40]!r}; in a recipe, with `table.events`."
+    )
+
+
 def to_samples(
     frame: pd.DataFrame,
     *,
@@ -137,12 +152,13 @@ def to_samples(
     baselines: Sequence[str] = (),
     units: Mapping[str, str] | None = None,
     use: Sequence[str] | None = None,
+    events: Mapping[str, Sequence[str]] | None = None,
 ) -> Samples:
     """Every row of a table from `read_table`, as samples.
 
     Targets and baselines lie in `columns` as float64, under the names given here, beside the keys and the
     columns that are not features. Keys and dates are features only if named in `use`. `notes["keys"]` maps
-    each key to the column that it came from.
+    each key to the column that it came from. `events` gives, for columns of words, those that mean yes.
     """
     if not len(frame):
         raise InputError("The table has no rows below its header.")
@@ -160,7 +176,8 @@ def to_samples(
     named = {"time": time, "site": site, "group": group, "latitude": latitude, "longitude": longitude}
     keys = _key_sources(frame, named, free, dates, ignored)
     columns: dict[str, Any] = dict(key_columns(frame, keys).items())
-    columns |= {given: as_numbers(frame[name]) for given, name in measured.items()}
+    classes = dict(zip(find_columns(events or {}, present), (events or {}).values(), strict=True))
+    columns |= {given: _outcomes(frame[name], classes.get(name)) for given, name in measured.items()}
 
     known_units = dict(zip(find_columns(units or {}, present), (units or {}).values(), strict=True))
     kept_out = {*outcomes, *ignored} | ({*keys.values(), *dates} - set(used))

@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import InputError, suggestion
 from ..recipe.thresholds import Threshold
 from ..recipe.verification import PERIODS, Grouping, Verification
-from ..tables import find_column, read_table, table_keys
+from ..tables import find_column, in_classes, named_classes, read_table, table_keys
 from ..tables.names import folded
 from .contest import MAIN, complete_rows, make_contest
 from .distributions import quantile_columns
@@ -68,6 +68,7 @@ def verify(
     ----------
     event
         What makes an event of an observed amount, such as "<= 0". A unit in it needs `unit`.
+        For a column of words, those that are the event, such as "ice, snow".
     time, site, group, latitude, longitude
         The columns that decide what is resampled. A lone date column and the usual names of latitude and
         longitude are found without being named.
@@ -97,9 +98,12 @@ def verify(
         )
     if forecast_is not in (None, *READINGS):
         raise InputError(f"A forecast cannot be {forecast_is!r}. {suggestion(str(forecast_is), READINGS)}")
+    if classes := named_classes(event):
+        frame, event = frame.assign(**{observed: in_classes(frame[observed], classes)}), None
     threshold = None if event is None else Threshold.parse(event)
     # A run's own predictions name their keys, and have folds.
-    own_keys = {key: key for key in ("site", "group") if key in frame and "fold" in frame}
+    ours = observed == "observed" and "fold" in frame
+    own_keys = {key: key for key in ("site", "group") if ours and key in frame}
     site, group = site or own_keys.get("site"), group or own_keys.get("group")
     keys = table_keys(frame, time=time, site=site, group=group, latitude=latitude, longitude=longitude)
 
