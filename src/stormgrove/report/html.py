@@ -9,10 +9,10 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from ..tasks import track, write_text
+from ..tasks import map_forked, track, write_text
 from .numbers import format_estimate, format_number
 from .page import Estimate, Page, Picture, Section, Table
-from .pictures import save_picture
+from .pictures import Drawn, save_picture
 
 
 def _pictures(parts: Sequence[Any]) -> Iterator[Picture]:
@@ -43,9 +43,13 @@ def write_report(page: Page, folder: str | Path, *, formats: Sequence[str] = ())
     folder, images = Path(folder), {}
     taken: set[str] = set()
     pictures = list({id(each): each for each in _pictures(page.sections)}.values())
-    for picture in track(pictures, "Drawing figures"):
-        file = f"figures/{_file_stem(picture.name, taken)}.png"
-        drawn = save_picture(picture, folder / file, simulated=page.simulated, formats=formats)
+    names = [f"figures/{_file_stem(picture.name, taken)}.png" for picture in pictures]
+
+    def draw(at: int) -> Drawn:
+        return save_picture(pictures[at], folder / names[at], simulated=page.simulated, formats=formats)
+
+    drawings = track(map_forked(draw, len(pictures)), "Drawing figures", len(pictures))
+    for picture, file, drawn in zip(pictures, names, drawings, strict=True):
         images[id(picture)] = {"file": file, "drawn": drawn, "data": base64.b64encode(drawn.png).decode()}
 
     environment = Environment(

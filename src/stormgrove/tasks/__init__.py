@@ -3,6 +3,7 @@
 from .atomic import atomic_path, write_text
 from .cache import StageCache, file_stamp, fingerprint
 from .executor import Executor, open_executor
+from .forking import map_forked
 from .progress import show_progress, track
 from .threads import limit_threads, map_threads, thread_count
 
@@ -13,6 +14,7 @@ __all__ = [
     "file_stamp",
     "fingerprint",
     "limit_threads",
+    "map_forked",
     "map_threads",
     "open_executor",
     "show_progress",
