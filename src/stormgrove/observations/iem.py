@@ -67,6 +67,9 @@ def _times(reports: Reports, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
     )
     comment = _STATED_ZONE.search(source.head)
     zone = comment[1].decode() if comment else in_header
+    if not columns.first("metar", "peak_wind_time"):
+        time = utc_times(reports, columns.text(name), name, zone)
+        return time, time
     written, peak = (
         read_times(columns.text(each).to_pandas(), each, day_first=source.options.day_first)[0]
         for each in (name, "peak_wind_time")
@@ -106,9 +109,8 @@ def read_iem_stations(source: Source) -> Reports:
         reports.keep_readings("road_temperature", kelvin(sensor), sensor=sensor)
     gust = speed("gust", "gust_mph")
     reports.keep_readings("gust", gust)
-    reports.keep_readings(
-        "gust", speed("peak_wind_gust", "peak_wind_gust_mph"), time=peak_time, sensor="peak"
-    )
+    if columns.first(*(peaks := ("peak_wind_gust", "peak_wind_gust_mph"))):
+        reports.keep_readings("gust", speed(*peaks), time=peak_time, sensor="peak")
     gusting = ~np.isnan(gust) | columns.parsed("gust", "gust_mph")[1]
     reports.keep_wind(speed("sknt", "sped"), gusting if columns.first("gust", "gust_mph") else None)
     reports.keep_readings(

@@ -65,11 +65,12 @@ class Reports:
         if site is not None:
             self._site_codes = site.dictionary_encode(null_encoding="encode").indices.to_numpy()
         known = placed(latitude, longitude)
-        fallback = np.tile(np.array(self.source.options.position or (np.nan, np.nan)), (len(time), 1))
-        if stations is not None and site is not None and not known.all():
-            listed = stations.reindex(site.to_pandas())[["latitude", "longitude"]].to_numpy()
-            fallback = np.where(np.isnan(listed), fallback, listed)
-        latitude, longitude = np.where(known, [latitude, longitude], fallback.T)
+        if not known.all():
+            fallback = np.array([self.source.options.position or (np.nan, np.nan)])
+            if stations is not None and site is not None:
+                listed = stations.reindex(site.to_pandas())[["latitude", "longitude"]].to_numpy()
+                fallback = np.where(np.isnan(listed), fallback, listed)
+            latitude, longitude = np.where(known, [latitude, longitude], fallback.T)
         self.reject("no valid time", np.isnat(time))
         if needs_position:
             self.reject("no valid position", np.isnan(latitude))
@@ -89,7 +90,8 @@ class Reports:
             if isinstance(column, str):
                 columns[name] = pa.repeat(column, len(taken))
             else:
-                columns[name] = (column if isinstance(column, pa.Array) else pa.array(column)).take(taken)
+                whole = column if isinstance(column, pa.Array) else pa.array(column)
+                columns[name] = whole if len(taken) == len(rows) else whole.take(taken)
         self.parts.append(pa.table(columns))
 
     def keep_readings(
@@ -111,9 +113,9 @@ class Reports:
         # Whole rows are compared only where a site has two at one time, which is rare.
         moment = columns["time"][rows].view(np.int64) + self._site_codes[rows]
         ordered = np.sort(moment)
-        rows = rows[np.isin(moment, ordered[1:][ordered[1:] == ordered[:-1]])]
-        if not len(rows):
-            return rows
+        if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+            return rows[:0]
+        rows = rows[np.isin(moment, shared)]
         identity = {name: columns[name][rows] for name in ("time", "latitude", "longitude")}
         for name in ("site", "sensor"):
             if isinstance(columns.get(name), pa.Array):

@@ -142,7 +142,10 @@ def find_layout(data: bytes, name: str | Path) -> Layout:
 def without_filler(table: pa.Table, header: Sequence[str]) -> pa.Table:
     """Without empty rows, repeats of the header, and columns with neither a name nor a value."""
     empty, repeat = np.ones(len(table), bool), np.ones(len(table), bool)
-    for column, cell in zip(table.columns, header, strict=True):
+    # Numbers rule out nearly every row at once, and text is slower to compare.
+    for column, cell in sorted(
+        zip(table.columns, header, strict=True), key=lambda each: each[0].type == pa.string()
+    ):
         if not (empty.any() or repeat.any()):
             break
         if pa.types.is_string(column.type):
@@ -205,7 +208,7 @@ def read_delimited(
         uneven.clear()
         return arrow_csv.read_csv(
             pa.BufferReader(body if len(body) else b"\n"),
-            arrow_csv.ReadOptions(column_names=layout.names, block_size=4 * LONGEST_ROW),
+            arrow_csv.ReadOptions(column_names=layout.names, block_size=2 * LONGEST_ROW),
             arrow_csv.ParseOptions(
                 delimiter=separator, newlines_in_values=b'"' in data, invalid_row_handler=note_uneven
             ),

@@ -121,11 +121,16 @@ def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path, gua
     if not pa.types.is_string(column.type):
         return column.to_numpy()
     text = as_text(column)
-    if not parse_numbers(text[:200], mark)[1].any() and not matches(pc.unique(text), _IDENTIFIER).any():
-        values, unread = parse_numbers(text, mark)
+    head = text[:200]
+    if not parse_numbers(head, mark)[1].any() and not matches(head, _IDENTIFIER).any():
+        encoded = text.fill_null("").dictionary_encode()
+        distinct = encoded.dictionary
+        values, unread = parse_numbers(distinct, mark)
+        values = values[encoded.indices.to_numpy()]
         missing = np.isnan(values)
-        if not unread.any() and (not missing.all() or not len(without_missing(text).drop_null())):
-            written = without_missing(pc.unique(text), MISSING_NUMBERS)
+        numeric = not unread.any() and not matches(distinct, _IDENTIFIER).any()
+        if numeric and (not missing.all() or not len(without_missing(distinct).drop_null())):
+            written = without_missing(distinct, MISSING_NUMBERS)
             if mark == "," and matches(written, r"\.").any() and is_ambiguous(written):
                 raise InputError(
                     f"{path} has decimal commas, so the points in column {name!r} may mark thousands or "
@@ -137,7 +142,9 @@ def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path, gua
             return pd.arrays.IntegerArray(whole, missing) if missing.any() else whole
     if guarded:
         text = _unguarded(text)
-    return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text).to_pandas()
+    if pc.any(blank := pc.equal(text, "")).as_py():
+        text = pc.if_else(blank, pa.scalar(None, pa.string()), text)
+    return text.to_pandas()
 
 
 def _tidied(frame: pd.DataFrame, name: str | Path) -> pd.DataFrame:
