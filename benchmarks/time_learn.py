@@ -15,7 +15,7 @@ from . import tables
 from .harness import Result, timed
 
 # Rows, rounds and features removed in a step. The cell study has 1.4 million, 558 and 2.
-ELIMINATION = {"small": (42_000, 40, 18), "usual": (280_000, 100, 18), "large": (1_400_000, 200, 18)}
+ELIMINATION = {"small": (42_000, 40, 18), "usual": (168_000, 80, 18), "large": (1_400_000, 80, 18)}
 BEST_ROWS = {"small": 5000, "usual": 250_000, "large": 2_500_000}
 KEPT_NEGATIVES = 0.1
 

@@ -107,4 +107,5 @@ def test_the_unit_of_the_amount_does_not_matter():
 
 
 def test_one_wild_input_cannot_run_away_with_the_forecast(model):
-    assert model.predict(LATER[:12].assign(noise=1e9)).forecast.between(0, 30).all()
+    with pytest.warns(UserWarning, match="outside the training range"):
+        assert model.predict(LATER[:12].assign(noise=1e9)).forecast.between(0, 30).all()

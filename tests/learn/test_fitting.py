@@ -50,7 +50,8 @@ def test_a_linear_model_gives_text_and_missing_values_terms_of_their_own():
     frame["y"] = frame.x.fillna(10) + frame.cover.map({"a": 0, "b": 7, "c": 1})
     model = fit(frame, name="glm-identity")
     np.testing.assert_allclose(model.predict(frame).forecast, frame.y, atol=0.01)
-    assert np.isfinite(model.predict(frame.assign(cover="new")).forecast).all()
+    with pytest.warns(UserWarning, match="never saw"):
+        assert np.isfinite(model.predict(frame[:3].assign(cover="new")).forecast).all()
 
 
 def test_a_tenth_of_negatives_kept_turns_a_half_into_0_091():
@@ -121,7 +122,8 @@ def test_a_residual_target_adds_its_offset_back_and_is_missing_without_it(learne
     frame = FRAME.assign(guess=FRAME.y - 3)
     model = fit(frame, offset="guess", features=["noise"], **learner)
     np.testing.assert_allclose(model.predict(frame).forecast, frame.y, atol=1e-4)
-    assert model.predict(frame[:2].assign(guess=np.nan)).isna().all(axis=None)
+    with pytest.warns(UserWarning, match="is missing"):
+        assert model.predict(frame[:2].assign(guess=np.nan)).isna().all(axis=None)
 
 
 def test_the_model_records_what_it_was_trained_on():

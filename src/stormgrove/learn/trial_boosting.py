@@ -71,11 +71,11 @@ def _draw_rows(
     slopes: np.ndarray,
 ) -> int:
     """Fill `rows`, and `slopes` with the loss's first and second derivatives as one complex number each."""
-    drawn, limit = 0, np.uint64(share * 2.0**32)
+    drawn, limit = 0, int(share * 2.0**32)
     for row in range(len(y)):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         rows[drawn] = row
-        drawn += (state >> np.uint64(32)) < limit
+        drawn += int(np.int64(state >> np.uint64(32)) < limit)
     for at in range(drawn):
         taken = rows[at]
         forecast = 1 / (1 + np.exp(-raw[taken])) if is_event else raw[taken]
