@@ -14,7 +14,14 @@ from .simulation import smooth_noise
 SPIN_UP = 12
 """Hours at the start of each run in which its winds are still too weak."""
 _SPACING = 40_000
-_PROJECTION = {"proj": "lcc", "lat_0": 30, "lat_1": 30, "lat_2": 60, "lon_0": -74, "R": 6_370_000}
+_PROJECTION: dict[str, float | str] = {
+    "proj": "lcc",
+    "lat_0": 30,
+    "lat_1": 30,
+    "lat_2": 60,
+    "lon_0": -74,
+    "R": 6_370_000,
+}
 GRID = Grid.from_projection(_PROJECTION, shape=(27, 29), first=(37.8, -81.3), dx=_SPACING, dy=_SPACING)
 # The bounds of the layers, in m above ground. Wind grows with height up to _FREE_AIR, below 850 hPa.
 _INTERFACES = np.array([0, 60, 200, 400, 700, 1100, 1600, 2300, 3400], np.float32)[:, None, None]
@@ -52,7 +59,7 @@ def _terrain() -> np.ndarray:
         top * np.exp(-((GRID.latitude - north) ** 2 + (0.75 * (GRID.longitude - east)) ** 2) / 1.3)
         for north, east, top in hills
     ]
-    return np.sum(heights, axis=0, dtype=np.float32)
+    return np.array(heights, np.float32).sum(axis=0)
 
 
 def make_storm(start: datetime, hours: int, random: np.random.Generator) -> Storm:
