@@ -10,6 +10,7 @@ import stormgrove as sg
 from stormgrove import tables
 from stormgrove.fields import GribField, write_grib
 from stormgrove.study.adapt_habits import habits
+from tests.builders import learning
 from tests.builders.freezing import FEATURES, GRID, RUN, chance, freezing_model, place, write_run
 
 
@@ -123,3 +124,13 @@ def test_a_recipe_gives_the_model_its_new_source(tmp_path):
     assert found.rows == 192 and list(found.model.sampling["sources"]) == ["other"]
     issued = sg.forecast(found.model, [*tmp_path.glob("*.grib2")])["forecast"][:, :4, :12]
     assert float(issued.mean()) == pytest.approx(5 / 12, abs=0.02)
+
+
+def test_rows_without_an_outcome_still_serve_as_neighbours():
+    frame = learning.panel(330)
+    model, later = learning.fit(frame[:2400]), frame[2520:].copy()
+    later["y"] += 5
+    later.iloc[::12, later.columns.get_loc("y")] = np.nan
+    issued = sg.adapt(model, later, recalibrate=True).model.predict(later)
+    assert issued["neighbours"].all()
+    assert (issued["forecast"] - later["y"]).mean() == pytest.approx(0, abs=0.05)

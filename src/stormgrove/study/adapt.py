@@ -150,7 +150,7 @@ def _recalibrated(result: Adaptation, model: Model, samples: Samples, target: le
         notes.append(
             f"{(~unseen).sum():,} rows within 72 hours of training times were left out of the recalibration."
         )
-    samples = samples.take(np.flatnonzero(unseen & ~np.isnan(target.observed(samples))))
+    samples = samples.take(np.flatnonzero(unseen))  # rows without an outcome may still be neighbours
     adapted = learn.recalibrate(model, samples, target)
     whole = learn.Fold("overlap", np.arange(len(samples)), np.arange(0))
     seen = [*model.provenance.get("seen", []), *seen_spans(samples, whole)]
