@@ -102,7 +102,7 @@ def run(size):
         "scikit-learn and XGBoost",
         peer_seconds * folds / peer_folds,
         5 if rows == ROWS else None,
-        f"Peer timed on {peer_folds} of the folds and scaled. Only ours also refits, scores and writes a report. "
+        f"Peer timed on {peer_folds} of the folds and scaled. Only ours refits, scores and reports. "
         + "; ".join(
             f"{name} RMSE {own:.3f} against {errors[1][name]:.3f}" for name, own in errors[0].items()
         ),
