@@ -6,9 +6,11 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import stormgrove as sg
 from stormgrove.demo import cells, cells_weather
+from stormgrove.forecast import forecast_fields
 from stormgrove.grids import region_mask
 from stormgrove.recipe.files import load_recipe
 from stormgrove.recipe.recipe import changed
@@ -90,8 +92,11 @@ def test_leads_and_the_baseline_read_the_right_hours(samples, first_day):
     cape = first_day.surface["cape"][:, row, column].ravel()
     assert samples.column("most_unstable_cape_3h_before")[at] == pytest.approx(cape[0], abs=3)
     assert samples.column("most_unstable_cape_2h_after")[at] == pytest.approx(cape[5], abs=3)
-    rain = samples.column("convective_rain")
-    assert np.corrcoef(rain, planted(samples))[0, 1] > 0.2
+    rows = np.flatnonzero(samples.column("time") == first_day.times[cells_weather.MARGIN + 12])
+    points = len(cells_weather.LATITUDE) - 1 - samples.column("grid_row"), samples.column("grid_column")
+    stamped_13_utc = first_day.surface["cp"][cells_weather.MARGIN + 13][points][rows]
+    assert stamped_13_utc.any()
+    np.testing.assert_allclose(samples.column("convective_rain")[rows], 1000 * stamped_13_utc, atol=0.006)
 
 
 def test_elimination_goes_two_at_a_time_from_60_and_keeps_the_rule(finished):
@@ -103,8 +108,6 @@ def test_elimination_goes_two_at_a_time_from_60_and_keeps_the_rule(finished):
 
 
 def test_the_model_beats_every_baseline_but_not_the_rule(finished, samples):
-    from sklearn.metrics import roc_auc_score
-
     table, scores = finished.predictions, finished.scores
     assert scores["simulated"] and set(table["time"].dt.year) == {2008, 2010}
     best = roc_auc_score(table["observed"], planted(samples)[table["row"]])
@@ -144,12 +147,16 @@ def test_the_report_has_every_kind_of_figure(run_and_page):
     assert [each for each in [*kinds.split(), "against-front_distance"] if each not in names] == []
 
 
+def test_the_map_of_labels_draws_the_front_beyond_the_border(run_and_page):
+    labels = next(each for each in parts_of(run_and_page[1], Picture) if each.name.endswith("-cell"))
+    north = np.concatenate([line[0] for line in labels.draw.keywords["lines"]["Cold front"]])
+    assert north.min() < 46.5 and north.max() > 55.5
+
+
 def test_a_forecast_repeats_training_and_is_missing_far_from_the_front(recipe, finished, samples):
     counts = samples.keys.groupby("time").size()
     time = counts.idxmin()
     files = sorted(Path(recipe.data).glob(f"era5/*{time:%Y%m}.nc"))
-    from stormgrove.forecast import forecast_fields
-
     grid = forecast_fields(finished.folder / "model.sgm", files, times=[time])["forecast"].values.ravel()
     own = samples.take(np.flatnonzero(samples.keys["time"] == time))
     assert np.isfinite(grid).sum() == counts[time] < counts.max()

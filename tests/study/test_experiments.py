@@ -148,3 +148,11 @@ def test_bad_experiments_are_refused_before_any_fit(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         run(tmp_path, GUST + text)
     assert not (tmp_path / "run/cache/forecasts").exists()
+
+
+@pytest.mark.parametrize(
+    "change", ["unseen_sites = true", 'learner = { name = "forest" }', 'sweep = { "split.folds" = [3] }']
+)
+def test_choices_are_kept_only_with_the_same_folds_and_learner(tmp_path, change):
+    with pytest.raises(InputError, match="keeps the main model's folds"):
+        run(tmp_path, f'{GUST}[[experiments]]\nname = "other"\nkeep_choices = true\n{change}')

@@ -82,7 +82,7 @@ def _new_cells(day: Day, random: np.random.Generator) -> pd.DataFrame:
 
 def _tracks(cells: pd.DataFrame) -> pd.DataFrame:
     """A row for each cell and scan, as a tracker writes them."""
-    step = {"time": _SCAN, "east": _DRIFT, "west": _DRIFT}
+    step: dict[str, Any] = {"time": _SCAN, "east": _DRIFT, "west": _DRIFT}
     scans = [
         cells.assign(**{name: cells[name] + scan * each for name, each in step.items()})
         for scan in range(_SCANS)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, suggestion
-from ..grids import wrap_longitude
+from ..grids import Grid, wrap_longitude
 from ..learn import Folds, Model
 from ..recipe.case_studies import CaseStudy
 from ..recipe.recipe import Recipe
@@ -173,6 +173,11 @@ class _Cases:
                 scene = replace(scene, steps=steps)
             except InputError as error:
                 notes.append(f"The forecast is shown only at the sites. {error}")
+        if files and (grid := self.samples.notes.get("grid")):
+            names, case = [each.column for each in study.contours], scene.rows["case"].iloc[0]
+            scene = replace(
+                scene, unmasked=files.on_whole_grid(names, scene.time, case, Grid.from_json(grid))
+            )
         if len(scene.models) > 1:
             notes.append(
                 f"The map joins {len(scene.models)} folds. Each place has the forecast of the model that did "

@@ -8,12 +8,15 @@ from pathlib import Path
 import pandas as pd
 
 from ..forecast import Forecaster, ForecastStep
-from ..grids import nearest_point
+from ..grids import Grid, nearest_point
 from ..learn import Model
 from ..recipe.case_studies import CaseStudy
 from ..recipe.recipe import Recipe
+from ..report.figures.cases import Layer
 from ..samples.area_labels import counted_reports
 from ..samples.cases import Case, list_cases
+from ..samples.extraction import Extraction
+from ..samples.places import GridPoints
 from ..samples.plan import make_plan
 from ..samples.readings import gather_readings, load_readings, observation_paths, read_file
 from ..samples.stages import case_files
@@ -74,6 +77,17 @@ class RawFiles:
         types = frame[(frame["site"] == site) & (frame["kind"] == "precipitation_type")]
         said = "gives the precipitation" if len(types) else "reported no type of precipitation"
         return types.set_index("time")["value"], f"{site}, {distance:.0f} km away, {said}."
+
+    def on_whole_grid(self, names: list[str], time: datetime, case: str, grid: Grid) -> dict[str, Layer]:
+        """Those of the columns that are read from model output, beyond the domain too."""
+        wanted = [each for each in self.plan.columns if each.name in names and each not in self.plan.counters]
+        if not wanted:
+            return {}
+        whole = next(each for each in self.cases if each.name == case)
+        files = case_files(self.plan, self.data, replace(whole, steps=(time,), times=(time,)))
+        (found,) = Extraction(self.plan, GridPoints(grid), files, {time: wanted})
+        values = dict(zip(self.plan.names, found.values.reshape(-1, *grid.shape), strict=True))
+        return {each.name: Layer(grid.latitude, grid.longitude, values[each.name]) for each in wanted}
 
     def forecasts(
         self, models: Iterable[Model], time: datetime, case: str, study: CaseStudy

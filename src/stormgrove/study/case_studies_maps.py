@@ -36,20 +36,17 @@ def _marks(
     scene: Scene, study: CaseStudy, target: learn.Target, reports: pd.DataFrame | None
 ) -> tuple[dict[str, Positions], dict[str, list[Positions]]]:
     """The points and the lines that lie on every map."""
-    lines = {
-        each.name or f"{each.column} = {each.level:g}": scene.column(each.column).contour(
-            each.level, each.within
-        )
-        for each in study.contours
-    }
+    lines = {}
+    for each in study.contours:
+        layer = scene.unmasked.get(each.column) or scene.column(each.column)
+        lines[each.name or f"{each.column} = {each.level:g}"] = layer.contour(each.level, each.within)
     if study.overlay == "none" or target.kind != "event":
         return {}, lines
     if reports is not None:
         return {f"Reports ({len(reports):,})": (reports["latitude"], reports["longitude"])}, lines
     observed = scene.of_rows(scene.rows["observed"].to_numpy())
     if observed.gridded:
-        outline = Layer(observed.latitude, observed.longitude, np.nan_to_num(observed.values)).contour(0.5)
-        return {}, lines | {"Observed events": outline}
+        return {}, lines | {"Observed events": observed.outline()}
     outcomes = {"Event": observed.values == 1, "No event": observed.values == 0}
     return {name: (observed.latitude[own], observed.longitude[own]) for name, own in outcomes.items()}, lines
 

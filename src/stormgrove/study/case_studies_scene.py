@@ -30,6 +30,8 @@ class Scene:
     """By fold."""
     steps: list[ForecastStep] = field(default_factory=list)
     """For a model trained at sites, what each of `models` issues on the grid."""
+    unmasked: dict[str, Layer] = field(default_factory=dict)
+    """For rows on a grid, the contoured columns on all of it: a front may lie outside the domain."""
 
     @cached_property
     def parts(self) -> list[tuple[np.ndarray, Contributions]]:

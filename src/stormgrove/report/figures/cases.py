@@ -57,6 +57,18 @@ class Layer:
         lines: Any = contour_generator(east, self.latitude, values, line_type="Separate").lines(level)
         return [(line[:, 1], line[:, 0]) for line in lines]
 
+    def outline(self) -> list[Positions]:
+        """The lines along the sides of the boxes that hold 1."""
+        from scipy.ndimage import map_coordinates
+
+        sides = (np.add.outer(np.arange(size), [-0.49, 0.49]).ravel() for size in self.values.shape)
+        corners = np.meshgrid(*sides, indexing="ij")
+        north, east = (
+            map_coordinates(each, corners, order=1, mode="nearest")
+            for each in (self.latitude, np.unwrap(self.longitude, period=360))
+        )
+        return Layer(north, east, np.kron(self.values == 1, np.ones((2, 2)))).contour(0.5)
+
 
 def colour_options(colouring: Colouring) -> dict[str, Any]:
     """The `levels` and `colors` that a recipe asks of a map."""
