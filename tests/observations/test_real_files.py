@@ -31,7 +31,7 @@ MARKS = {
     *("earliest", "min_road_F", "tracks", "cat_rt_1", "sites", "rmse_vmax", "wind_severe_15km"),
 }
 ONLY_OF_THE_TEXT = {
-    "rows_with_commas_in_comment": "comments are not read; the counts of reports show that those rows are kept",
+    "rows_with_commas_in_comment": "comments are not read; the counts show that those rows are kept",
     "lines_not_of_declared_length": "the count of records shows that those lines are read",
     "rows_with_other_wind_groups": "these groups hold no gust at the report's time, and give no rows",
 }

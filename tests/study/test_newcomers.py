@@ -48,7 +48,7 @@ def test_words_name_the_event_in_train_verify_and_explain(run):
 
 
 def test_words_that_cannot_be_the_event_are_refused():
-    with pytest.raises(sg.InputError, match="holds words.*--event"):
+    with pytest.raises(sg.InputError, match=r"holds words.*--event"):
         to_samples(weather(), targets=["state"])
     with pytest.raises(sg.InputError, match="never holds 'iec'"):
         in_classes(weather()["state"], ["iec"])
@@ -61,6 +61,13 @@ def test_words_that_cannot_be_the_event_are_refused():
 
 def test_commands_named_like_subpackages_are_functions():
     assert (sg.verify.__name__, sg.explain.__name__) == ("verify", "explain")
+
+
+def test_a_pattern_ignores_many_columns():
+    samples = to_samples(weather(), targets=["temp"], ignore=["S*", "*e*"])
+    assert samples.names == ["rain"]
+    with pytest.raises(sg.InputError, match="no column 'wind"):
+        to_samples(weather(), targets=["temp"], ignore=["wind*"])
 
 
 def test_rows_without_a_time_are_counted(run):

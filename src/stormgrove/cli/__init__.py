@@ -1,5 +1,7 @@
 """The command line. Commands hold no logic, and import what they need only when they run."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -62,6 +64,10 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Idle OpenMP threads would otherwise spin on the cores that our own kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    if arguments is None:
+        # Searching the libraries' objects for cycles, while they load and at exit, is wasted time.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -11,7 +11,6 @@ from .. import tables
 from ..errors import InputError
 from ..learn.components import Component, Linear
 from ..tables.sample_table import Feature
-from ..trees.permutation import swapped_outputs
 from .sharing import Curve
 
 
@@ -30,6 +29,8 @@ class Term:
     def swapped(self, X: np.ndarray, donor: np.ndarray, group: np.ndarray) -> np.ndarray:
         """As `swapped_outputs`, for either kind of predictor."""
         if not isinstance(predictor := self.component.predictor, Linear):
+            from ..trees.permutation import swapped_outputs
+
             return swapped_outputs(predictor, X, donor, group)
         raw = np.tile(predictor.predict(X), (group.max() + 1, 1))
         for at in np.flatnonzero(group >= 0).tolist():

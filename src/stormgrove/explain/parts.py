@@ -11,8 +11,6 @@ from ..errors import InputError, suggestion
 from ..learn.components import Linear
 from ..tables.sample_table import Feature
 from ..trees.form import Trees
-from ..trees.paths import expected_output, joint_keys, path_contributions, row_blocks
-from ..trees.shap import shap_contributions
 from .form import Explainable, Term
 from .models import explainable
 from .sharing import hold_within, share_through
@@ -97,6 +95,10 @@ def stream_contributions(
     model: Any, X: Any, method: str = "path", scale: str = "issued", *, by: Grouping | None = None
 ) -> Iterator[tuple[slice, Contributions]]:
     """`contributions` in chunks of about 16 MB, each with the rows that it covers."""
+    # Here, so that `check` need not load numba.
+    from ..trees.paths import expected_output, path_contributions, row_blocks
+    from ..trees.shap import shap_contributions
+
     for value, known, what in ((method, METHODS, "method"), (scale, SCALES, "scale")):
         if value not in known:
             raise InputError(f"{value!r} is not a {what} of contributions. {suggestion(str(value), known)}")
@@ -143,6 +145,8 @@ def _singles(width: int) -> Members:
 
 def _joint_columns(terms: tuple[Term, ...], width: int) -> tuple[Members, dict[Term, np.ndarray]]:
     """Every feature, each pair in use and the remainder; and the column that each node credits."""
+    from ..trees.paths import joint_keys
+
     keys = {term: joint_keys(trees) for term in terms if isinstance(trees := term.component.predictor, Trees)}
     found = np.unique(np.concatenate([[0], *(each[each < width**2] for each in keys.values())]))
     pairs = found[found // width != found % width]

@@ -33,11 +33,13 @@ def fit_calibrator(
 ) -> Calibrator:
     """From forecasts of rows that the model did not see."""
     if method == "isotonic" or (method == "auto" and fewer_class(observed) >= ISOTONIC_CASES):
-        from sklearn.isotonic import IsotonicRegression
+        from scipy.optimize import isotonic_regression  # scikit-learn's takes a second to import
 
         plain = Calibrator(takes_log_odds=takes_log_odds)
-        fitted = IsotonicRegression().fit(plain(blend), observed)
-        return replace(plain, knots=fitted.X_thresholds_, levels=fitted.y_thresholds_)
+        knots, place, counts = np.unique(plain(blend), return_inverse=True, return_counts=True)
+        fitted = isotonic_regression(np.bincount(place, observed) / counts, weights=counts)
+        ends = np.union1d(fitted.blocks[:-1], fitted.blocks[1:] - 1)
+        return replace(plain, knots=knots[ends], levels=fitted.x[ends])
     odds = blend if takes_log_odds else log_odds(blend)
     # Platt's softened labels keep the fit finite where the classes do not overlap.
     events = observed.sum()

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from ..errors import InputError, suggestion
 
@@ -40,6 +41,16 @@ def find_columns(names: Iterable[str], columns: Iterable[str], where: str = "The
             advice = f"""In an option, a name with a comma goes in double quotes: '"{cut}"'."""
         raise InputError(f"{where} has no column {listed(absent, 'or')}. {advice}")
     return found
+
+
+def matching_columns(names: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """As `find_columns`, where a `*` in a name that is no column's stands for any characters."""
+    found = []
+    for name in names:
+        pattern = re.sub(r"[\[?]", r"[\g<0>]", folded(name))
+        wild = "*" in name and name not in columns
+        found += [each for each in columns if wild and fnmatchcase(folded(each), pattern)] or [name]
+    return find_columns(found, columns)
 
 
 def find_column(name: str, columns: Iterable[str], where: str = "The table") -> str:

@@ -9,7 +9,15 @@ import pandas as pd
 from ..errors import InputError
 from .classes import in_classes
 from .encoding import DAYS, categories_of, feature_matrix
-from .names import LATITUDE_NAMES, LONGITUDE_NAMES, find_column, find_columns, listed, usual_column
+from .names import (
+    LATITUDE_NAMES,
+    LONGITUDE_NAMES,
+    find_column,
+    find_columns,
+    listed,
+    matching_columns,
+    usual_column,
+)
 from .numbers import as_names, as_numbers, bad_value
 from .sample_table import KEYS, Feature, Samples
 from .times import date_columns, parse_times, times_from_parts
@@ -164,7 +172,7 @@ def to_samples(
         raise InputError("The table has no rows below its header.")
     present = list(frame.columns)
     measured = dict(zip([*targets, *baselines], find_columns([*targets, *baselines], present), strict=True))
-    ignored, used = find_columns(ignore, present), find_columns(use or (), present)
+    ignored, used = matching_columns(ignore, present), find_columns(use or (), present)
     outcomes = [measured[name] for name in targets]
     if clash := [name for name in measured if name in KEYS]:
         raise InputError(f"A target or baseline cannot be called {clash[0]!r}. Rename the column.")
