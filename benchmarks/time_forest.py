@@ -38,6 +38,12 @@ def jobs(share):
         yield tables.simulated_severe(90_000 * share), "depth 15", SEVERE_STUDY | {"criterion": "entropy"}
 
 
+def distinct_rows(X, count):
+    """Random rows, each moved a quarter of the way to another. Mere copies would be too easy to predict."""
+    first, second = np.random.default_rng(0).integers(len(X), size=(2, count))
+    return 0.75 * X[first] + 0.25 * X[second]
+
+
 def fastest_peer(table, settings, peers):
     """The winner of two heats. The first is very short, and only drops those far behind."""
     left = list(peers)
@@ -71,7 +77,7 @@ def forests(share):
         theirs_in_all.append(theirs)
         yield Result(f"Fit: {job}", ours, name, theirs, 3)
         rows = int(GRID * min(share, 1)) if len(ours_in_all) == 1 else int(100_000 * share)
-        X = np.resize(table.X, (rows, table.X.shape[1]))
+        X = distinct_rows(table.X, rows)
         ours, theirs = (timed(partial(f, X), patience=1)[0] for f in (our_predict, their_predict))
         yield Result(f"Predict {rows:,} rows with that forest", ours, name, theirs, 2)
     yield Result(
@@ -90,7 +96,7 @@ def boosted(share):
         options = {"objective": objective, "max_depth": depth, "eta": 0.05, "nthread": thread_count()}
         booster = xgboost.train(options, xgboost.DMatrix(table.X[::5], table.y[::5]), rounds)
         X, flat = (
-            np.resize(table.X, (int(GRID * min(share, 1)), table.X.shape[1])),
+            distinct_rows(table.X, int(GRID * min(share, 1))),
             trees.import_trees(booster)[0],
         )
         peers = {"XGBoost": booster.inplace_predict}

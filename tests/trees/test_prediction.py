@@ -48,7 +48,7 @@ def leaves_by_the_definition(trees, X):
 @given(
     st.integers(0, 2**32),
     st.lists(st.sampled_from([0, 1, 7, 60, 400]), min_size=1, max_size=4),
-    st.sampled_from([0, 1, 15, 129, 1024, 2500]),
+    st.sampled_from([0, 1, 15, 129, 2048, 2500]),
     st.sampled_from([0, 0.001, 0.3]),
 )
 def test_prediction_follows_the_definition_of_the_flat_form(seed, splits, rows, missing):
@@ -59,6 +59,20 @@ def test_prediction_follows_the_definition_of_the_flat_form(seed, splits, rows, 
     leaves = leaves_by_the_definition(trees, X)
     np.testing.assert_array_equal(find_leaves(trees, X), leaves)
     np.testing.assert_allclose(predict(trees, X), trees.base + trees.value[leaves].sum(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize(("features", "alike"), [(4, False), (4, True), (700, False)])
+def test_many_rows_and_many_distinct_cuts_give_the_exact_sum_in_the_order_of_the_trees(features, alike):
+    rng = np.random.default_rng(features)
+    trees, X = random_trees(rng, [400] * 60, features), rng.normal(size=(4500, features)).astype(np.float32)
+    trees.threshold[:] = rng.normal(size=len(trees.left)) / 4
+    X = np.cumsum(X / 50, axis=0) if alike else X
+    X[::1500, 1] = np.nan
+    expected = np.full(len(X), trees.base)
+    for values in trees.value[leaves_by_the_definition(trees, X)]:
+        expected += values
+    np.testing.assert_array_equal(predict(trees, X), expected)
+    np.testing.assert_array_equal(predict(trees, np.asfortranarray(X)[::-1]), expected[::-1])
 
 
 def test_the_layout_of_the_input_does_not_matter():

@@ -19,13 +19,17 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 CACHE_LINE = 64
-WIDE = 8 * WIDTH
-"""Lanes enough to keep the processor busy when each step waits for the last."""
+WORD = 32
+"""Bits in a lane."""
+RUN = 64
+"""Lanes whose truths fill an int64."""
+SET = 64
+"""Lanes in a set of rows, which has a bit for each row."""
 CELL = 4
 """Lanes in a cell, the short vector that holds one row's or one bin's sums."""
 LANE = np.arange(WIDTH, dtype=np.int32)
 
-_SHARED = "lanes", "form", "binning", "bagging", "cells", "histograms", "splitting"
+_SHARED = "lanes", "form", "binning", "bagging", "cells", "histograms", "splitting", "packing"
 """The modules whose steps and constants are compiled into other modules' kernels."""
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _SHARED))
 
@@ -33,6 +37,8 @@ intrinsic: Any = extending.intrinsic
 # Steps allocate nothing, so they do without reference counts, which would cost more than a small node.
 _STEP_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
 step: Any = njit(nogil=True, error_model="numpy", **_STEP_OPTIONS)
+stage: Any = njit(nogil=True, error_model="numpy", **_STEP_OPTIONS | {"forceinline": False})
+"""A step that calls `keep_apart`."""
 
 _INT = ir.IntType(32)
 _ELEMENTS = {types.int32: _INT, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
@@ -116,6 +122,7 @@ _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.truediv, "sdiv", "fdiv")
 _define(operator.and_, "and_")
+_define(operator.xor, "xor")
 _define(operator.rshift, "ashr")
 _define(operator.gt, ">")
 _define(operator.ge, ">=")
@@ -143,7 +150,7 @@ def _loader(width: int) -> Any:
 
 
 load, load_cell, load_cells = _loader(WIDTH), _loader(CELL), _loader(WIDTH * CELL)
-load_wide = _loader(WIDE)
+load_word, load_run, load_set = _loader(WORD), _loader(RUN), _loader(SET)
 
 
 @intrinsic
@@ -182,6 +189,12 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     return types.void(array, position), emit
 
 
+@intrinsic
+def keep_apart(typing: Any) -> Any:
+    """Do not inline the calling function, so that its loops have all the registers to themselves."""
+    return types.void(), lambda _, builder, __, ___: builder.function.attributes.add("noinline")
+
+
 def _spreader(width: int) -> Any:
     @intrinsic
     def spread(typing: Any, number: Any) -> Any:
@@ -194,7 +207,7 @@ def _spreader(width: int) -> Any:
     return spread
 
 
-spread, spread_wide = _spreader(WIDTH), _spreader(WIDE)
+spread, spread_word, spread_set = _spreader(WIDTH), _spreader(WORD), _spreader(SET)
 
 
 @intrinsic
@@ -227,8 +240,10 @@ def _reducer(operation: str) -> Any:
     @intrinsic
     def reduce(typing: Any, lanes: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            form, name = ir.FunctionType(_INT, [lanes.vector]), f"llvm.vector.reduce.{operation}.v{WIDTH}i32"
-            function = cgutils.get_or_insert_function(builder.module, form, name)
+            name = f"llvm.vector.reduce.{operation}.v{lanes.width}i32"
+            function = cgutils.get_or_insert_function(
+                builder.module, ir.FunctionType(_INT, [lanes.vector]), name
+            )
             return builder.sext(builder.call(function, values), ir.IntType(64))
 
         return types.int64(lanes), emit
@@ -236,7 +251,29 @@ def _reducer(operation: str) -> Any:
     return reduce
 
 
-largest, summed = _reducer("smax"), _reducer("add")
+largest, summed, united = _reducer("smax"), _reducer("add"), _reducer("or")
+
+
+@intrinsic
+def to_word(typing: Any, mask: Any) -> Any:
+    """A bit for each of up to 64 truths."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(*values, ir.IntType(mask.width)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def from_word(typing: Any, word: Any) -> Any:
+    lanes = Lanes(types.boolean, WORD)
+    return lanes(types.int32), lambda _, builder, __, values: builder.bitcast(*values, lanes.vector)
+
+
+@intrinsic
+def lowest_bit(typing: Any, number: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(*values, cgutils.false_bit)
 
 
 @intrinsic
