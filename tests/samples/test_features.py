@@ -235,6 +235,31 @@ def test_a_formula_from_python_sees_only_the_points_needed_and_is_never_stale(tm
         planned_columns(stored)
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def frost(air, limit={}): return limit - air",
+        "LIMIT = {}\ndef frost(air): return LIMIT - air",
+        "def limit(): return {}\ndef frost(air): return limit() - air",
+        "frost = (lambda limit: lambda air: limit - air)({})",
+    ],
+)
+def test_editing_what_a_formula_uses_rebuilds_its_features(tmp_path, own_formulas, source):
+    hourly(tmp_path, [12], lambda _: {"temperature_2m": 270})
+    write_rwis(tmp_path / "rwis.csv", [("A", (2, 2), START + 12 * HOUR, [1])])
+    for limit in (273, 275):
+        exec(source.format(limit), module := {"__name__": "mine"})
+        formula("frost", ["temperature_2m"], unit="K")(module["frost"])
+        settings = hourly_recipe(
+            [{"field": "frost"}],
+            cases=NOON,
+            places={},
+            observations={"rwis": {"path": "rwis.csv", "options": {"zone": "UTC"}}},
+            labels={"road_temperature": {}},
+        )
+        assert_allclose(build(settings, tmp_path).values, [[limit - 270]], atol=2e-3)
+
+
 def test_formulas_come_from_entry_points(tmp_path, monkeypatch, own_formulas):
     (tmp_path / "my_formulas.py").write_text(
         "from stormgrove.samples import formula\n"

@@ -12,6 +12,7 @@ from ..tasks import StageCache, file_stamp, fingerprint
 from .cases import Case
 from .extraction import Extraction
 from .folder import CaseFiles
+from .formula_digest import formula_digest
 from .labels import Units, label_columns, observed_columns
 from .places import Places, Sites
 from .plan import Plan
@@ -49,8 +50,9 @@ def build_case(plan: Plan, data: Path, cache: StageCache, units: Units, work: Wo
         mode="json", include={"sources", "places", "fields", "derived", "features"}
     )
     stamps = [file_stamp(path) for path in files.paths], files.matches
+    formulas = [[term.name, formula_digest(term.formula)] for term in plan.terms() if term.formula]
     key = fingerprint(
-        settings, sampling.cases.window, sampling.cases.least_members, _code(plan), case, where, stamps
+        settings, sampling.cases.window, sampling.cases.least_members, formulas, case, where, stamps
     )
     features = cache.ensure("features", key, ".npz", lambda path: _write_features(path, plan, work, files))
 
@@ -62,28 +64,6 @@ def build_case(plan: Plan, data: Path, cache: StageCache, units: Units, work: Wo
     return Built(
         features, cache.ensure("labels", key, ".npz", lambda path: _write_labels(path, plan, work, units))
     )
-
-
-def _code(plan: Plan) -> list[Any]:
-    """What changes when a formula is edited, even if its author forgets to raise its version."""
-
-    def digest(code: Any) -> Any:
-        if not hasattr(code, "co_code"):
-            return sorted(map(repr, code)) if isinstance(code, frozenset) else repr(code)
-        return [code.co_code.hex(), code.co_names, [digest(each) for each in code.co_consts]]
-
-    return [
-        [
-            term.name,
-            each.version,
-            each.inputs,
-            each.unit,
-            digest(getattr(each.function, "__code__", None)),
-            repr(getattr(each.function, "__kwdefaults__", None)),
-        ]
-        for term in plan.terms()
-        if (each := term.formula)
-    ]
 
 
 def _write_features(path: Path, plan: Plan, work: Work, files: CaseFiles) -> None:
