@@ -123,7 +123,9 @@ def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) ->
     if target.kind == "event" and not raw.event:
         same_quantity = target.event and _are_shares(target.values(samples))
         if same_quantity or not all(map(_are_shares, values)):
-            raw = replace(raw, event=target.event)
+            # The target's own threshold is in the target's unit, whatever the baseline's.
+            event = target.event and replace(target.event, unit=target.event.unit or target.unit)
+            raw = replace(raw, event=event)
             if not raw.event and baseline.fit == "none":
                 raise InputError(f"The baseline {raw.name!r} is not between 0 and 1. Give it an `event`.")
             if not raw.event:
@@ -196,9 +198,7 @@ def _misfit(values: np.ndarray, outcomes: np.ndarray, corrected: bool) -> float:
 def _read(reference: Reference, column: str, samples: Samples, target: learn.Target) -> np.ndarray:
     values, unit = np.asarray(samples.column(column), dtype=np.float64), samples.unit(column)
     if reference.event:
-        # The target's own threshold is in the target's unit, whatever the baseline's.
-        event = reference.event.to(target.unit) if reference.event is target.event else reference.event
-        return np.where(np.isnan(values), np.nan, event.holds(values, unit or target.unit))
+        return np.where(np.isnan(values), np.nan, reference.event.holds(values, unit or target.unit))
     if reference.fit == "none" and target.kind == "amount" and unit and target.unit:
         return convert(values, unit, target.unit)
     return values
