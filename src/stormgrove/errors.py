@@ -1,6 +1,6 @@
 """The errors that users can mend. Anything else that escapes is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -18,5 +18,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_lower_case = {each.lower(): each for each in names}
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean {by_lower_case[close[0]]!r}?"
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"Choose from: {', '.join(names[:20])}{more}."
+    return f"Choose from: {first_few(names, 20)}."
+
+
+def first_few(names: Sequence[str], most: int = 6) -> str:
+    """The names with commas between, and a count in place of those past `most`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

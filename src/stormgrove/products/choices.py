@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..explain.words import unit_sign
+from ..verify.groups import round_width
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -72,15 +73,9 @@ def value_range(values: np.ndarray) -> tuple[float, float]:
     return (low, high) if low < high else (low, low + 1) if low == high else (0.0, 1.0)
 
 
-def round_step(least: float) -> float:
-    """The smallest of 1, 2 or 5 times a power of ten that is at least this."""
-    power = 10.0 ** np.floor(np.log10(least))
-    return float(next(step * power for step in (1, 2, 5, 10) if step * power >= least))
-
-
 def _round_levels(values: np.ndarray) -> tuple[float, ...]:
     low, high = value_range(values)
-    step = round_step((high - low) / 12)
+    step = round_width(high - low, 12)
     return tuple(float(f"{count * step:.10g}") for count in range(int(low // step), int(high // step) + 1))
 
 

@@ -14,7 +14,8 @@ from ..grids import OUTLINE_CREDIT, OUTLINE_LAYERS, Grid, outlines
 from ..grids.geodesy import unit_vectors
 from ..report.figures.maps import bounds_around
 from ..tasks import map_threads, write_text
-from .choices import Choices, Shown, clock, leads_of, round_step, valid_text, value_range
+from ..verify.groups import round_width
+from .choices import Choices, Shown, clock, leads_of, valid_text, value_range
 from .marks import MARKS, marks
 from .reasons import ReasonCollector
 
@@ -94,7 +95,7 @@ def _packed(parts: list[np.ndarray]) -> str:
 
 def _amounts(values: np.ndarray) -> np.ndarray:
     low, high = value_range(values)
-    step = round_step((high - low) / (NO_VALUE - 3))
+    step = round_width(high - low, NO_VALUE - 3)
     return step * np.arange(np.floor(low / step), np.ceil(high / step) + 1)
 
 
@@ -187,7 +188,7 @@ def _reasons(
     }
     about |= {"step": float(unit), "valueSteps": steps.tolist(), "valueFirsts": first.tolist()}
     about |= {
-        "reach": round_step(max(float(np.quantile(sizes, 0.99)), 10 * unit)),
+        "reach": round_width(max(float(np.quantile(sizes, 0.99)), 10 * unit), 1),
         "unit": unit_sign(forecast["forecast"].attrs.get("units")),
     }
     return about, stored

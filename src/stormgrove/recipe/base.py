@@ -27,6 +27,11 @@ class Settings(BaseModel):
         return given
 
 
+def as_tuple(given: Any) -> Any:
+    """Lets a recipe give one value where it may give several."""
+    return given if isinstance(given, list | tuple) else (given,)
+
+
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 _SECONDS |= {"d": 86400, "day": 86400, "w": 604800, "week": 604800}
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from .base import Settings
+from .base import Settings, as_tuple
 from .explanation import Tag
 from .learning import Moment
-from .sampling_inputs import Names, Wait, Window, as_tuple
+from .sampling_inputs import Names, Wait, Window
 from .study import ForTargets, Name
 from .verification import Edges
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from .base import Settings
-from .sampling_inputs import Names, Offset, Wait, Window, as_tuple
+from .base import Settings, as_tuple
+from .sampling_inputs import Names, Offset, Wait, Window
 from .thresholds import ThresholdSetting
 from .units import conversion
 

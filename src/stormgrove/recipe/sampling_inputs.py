@@ -7,18 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import suggestion
-from .base import Duration, Settings
+from .base import Duration, Settings, as_tuple
 from .observations import ObservationOptions
 from .thresholds import ThresholdSetting
 
 HOUR = timedelta(hours=1)
 _YEAR = timedelta(days=366)
 PLACEHOLDERS = ("run", "lead", "valid", "member", "case")
-
-
-def as_tuple(given: Any) -> Any:
-    """Lets a recipe give one value where it may give several."""
-    return given if isinstance(given, list | tuple) else (given,)
 
 
 def _template(text: str) -> str:

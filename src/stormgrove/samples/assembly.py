@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, first_few
 from ..tables import Samples
 from .counting import Counting, within_domain
 from .labels import label_units, observed_features
@@ -161,10 +161,6 @@ def _refuse_heavy_losses(plan: Plan, log: _Log, rows: int) -> None:
         )
 
 
-def _few(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def _notes(plan: Plan, works: Sequence[Work], log: _Log, readings: Mapping[str, Readings]) -> dict[str, Any]:
     outside = sorted(log.sites - log.sites_inside)
     unread = [problem for own in readings.values() for problem in own.problems]
@@ -175,17 +171,18 @@ def _notes(plan: Plan, works: Sequence[Work], log: _Log, readings: Mapping[str, 
     if log.lost_times:
         messages.append(
             f"Missing or corrupt model output cost {log.lost_times:,} of {log.times:,} times, in "
-            f"{_few(list(log.problems))}. {_few(_reasons(log), 3)}"
+            f"{first_few(list(log.problems))}. {first_few(_reasons(log), 3)}"
         )
     messages += [
-        f"The member {member} was left out of some or all features in {_few(list(cases))}. "
+        f"The member {member} was left out of some or all features in {first_few(list(cases))}. "
         + next(iter(cases.values()))[0]
         for member, cases in log.absent.items()
     ]
     if unread:
-        messages.append(f"{len(unread):,} observation files could not be used. {_few(unread, 3)}")
+        messages.append(f"{len(unread):,} observation files could not be used. {first_few(unread, 3)}")
     messages += [
-        f"There are no observations of {name} for {_few(cases)}." for name, cases in log.unlabelled.items()
+        f"There are no observations of {name} for {first_few(cases)}."
+        for name, cases in log.unlabelled.items()
     ]
     if outside:
         where = "outside the model's grid" + (" or in its margin" if plan.sampling.places.margin else "")
