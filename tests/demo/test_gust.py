@@ -127,6 +127,13 @@ def test_a_forecast_in_calm_air_says_that_no_gust_is_likely(recipe, finished):
     assert "spin-up" in early.attrs["warnings"]
 
 
+@pytest.mark.filterwarnings("error::stormgrove.tables.UnusualInputWarning")
+def test_calm_rows_of_a_table_are_not_unusual(recipe, finished):
+    samples = build_samples(recipe.sample_side(), recipe.data, StageCache(finished.folder / "cache"))
+    calm = pd.DataFrame(samples.values, columns=samples.names).nsmallest(30, "wind_speed_10m")
+    assert finished.targets["gust"].model.predict(calm)["occurrence"].max() < 0.25
+
+
 def test_a_rerun_keeps_the_files_and_the_recipe(recipe, finished):
     folder = Path(recipe.data)
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}

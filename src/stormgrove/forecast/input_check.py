@@ -35,7 +35,7 @@ def check_inputs(
     shares, warnings = dict[str, float](), list[str]()
     if not len(beyond):
         return Findings(beyond, shares, warnings)
-    for name, quantiles in _seen_in_training(model).items():
+    for name, quantiles in model.seen_in_training().items():
         column, own = columns.get(name), features[name][rows]
         slack = 1e-5 * np.abs(quantiles).max()
         low, high = np.float32(quantiles[0] - slack), np.float32(quantiles[-1] + slack)
@@ -47,15 +47,6 @@ def check_inputs(
         if column and _is_plain(column) and len(own) >= _FEWEST_PLACES:
             warnings += _faintness(column, float(least), float(most), quantiles)
     return Findings(beyond, shares, warnings)
-
-
-def _seen_in_training(model: Model) -> dict[str, np.ndarray]:
-    """Each feature's quantiles. An occurrence model's count first, since it saw the quiet weather too."""
-    seen: dict[str, np.ndarray] = {}
-    for each in (model, model.occurrence):
-        if each and each.quantiles is not None:
-            seen |= zip(each.names, each.quantiles, strict=True)
-    return seen
 
 
 def _is_plain(column: Column) -> bool:

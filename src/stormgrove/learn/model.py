@@ -206,6 +206,14 @@ class Model:
             columns[f"p_{_SIGN_WORDS[threshold.comparison]}_{threshold.value:.6g}"] = threshold
         return columns
 
+    def seen_in_training(self) -> dict[str, np.ndarray]:
+        """Each feature's quantiles. An occurrence model's prevail, since it saw the quiet weather too."""
+        seen: dict[str, np.ndarray] = {}
+        for each in (self, self.occurrence):
+            if each and each.quantiles is not None:
+                seen.update(zip(each.names, each.quantiles, strict=True))
+        return seen
+
     def predict(self, table: Table, *, exceedance: Iterable[Threshold | str] = ()) -> pd.DataFrame:
         """`forecast` for each row, in order; for amounts also q05 … q95 and the thresholds' probabilities.
 
@@ -220,7 +228,9 @@ class Model:
         if self.occurrence:
             columns = self.with_occurrence(columns, self.occurrence.issue(self.occurrence.matrix(rows)))
         if not isinstance(rows, Samples):
-            blank = tables.check_new_rows(rows, self.features, X, self.quantiles, self.missing_share)
+            seen = self.seen_in_training()
+            quantiles = None if self.quantiles is None else np.array([seen[name] for name in self.names])
+            blank = tables.check_new_rows(rows, self.features, X, quantiles, self.missing_share)
             columns = {name: np.where(blank, np.nan, values) for name, values in columns.items()}
         if self.reads_neighbours:
             columns["neighbours"] = ~self.falls_back(X)
