@@ -37,7 +37,8 @@ intrinsic: Any = extending.intrinsic
 # Steps allocate nothing, so they do without reference counts, which would cost more than a small node.
 _STEP_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
 step: Any = njit(nogil=True, error_model="numpy", **_STEP_OPTIONS)
-stage: Any = njit(nogil=True, error_model="numpy", **_STEP_OPTIONS | {"forceinline": False})
+_STAGE_OPTIONS: dict[str, Any] = _STEP_OPTIONS | {"forceinline": False}
+stage: Any = njit(nogil=True, error_model="numpy", **_STAGE_OPTIONS)
 """A step that calls `keep_apart`."""
 
 _INT = ir.IntType(32)
