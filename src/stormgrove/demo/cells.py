@@ -44,6 +44,7 @@ def simulate(folder: Path, *, years: int = 4, test_days: int = 5, training_days:
     changes = {
         "description": f"{len(days)} simulated days with a cold front. The cells follow a planted rule "
         "of CAPE, column water, ascent at 700 hPa and the hour.",
+        "sources": {"era5": {"path": "era5/*{valid:%Y%m}.nc", "archive": None, "request": False}},
         "cases": {"start": None, "end": None, "days": days},
         "labels": {"cell": {"widen": SPACING / 2}},
         "learner": {
