@@ -115,7 +115,7 @@ def run(size):
     added = seconds["contributions"] + seconds["scores"]
     rest = seconds["all"] - added - seconds["figures"]
     yield Result(
-        f"Run: {len(recipe.targets)} hazards × {folds} folds × {grown} trees, "
+        f"Run: {', '.join(each.column for each in recipe.targets)} × {folds} folds × {grown} trees, "
         f"{days} simulated days × {tables.BOXES_IN_A_DAY:,} boxes × 306 predictors",
         rest,
         "scikit-learn",

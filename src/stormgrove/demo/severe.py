@@ -125,7 +125,7 @@ def _outlooks(day: Day, time: datetime, random: np.random.Generator) -> Iterator
     stamps = {key: f"{each:%Y%m%d%H%M}" for key, each in times.items()}
     for hazard, truth in day.probabilities().items():
         drawn = gaussian_smooth(np.roll(truth, random.integers(-1, 2, 2), (0, 1)), BOXES, 80)
-        contours = contour_generator(BOXES.longitude, BOXES.latitude, drawn)
+        contours: Any = contour_generator(BOXES.longitude, BOXES.latitude, drawn)
         for level in _OUTLOOK_LEVELS:
             area = shapely.union_all([shapely.Polygon(np.round(ring, 2)) for ring in contours.lines(level)])
             # A quiet day still has an outlook, with no area.
