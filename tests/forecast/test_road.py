@@ -75,6 +75,8 @@ def test_the_state_carries_counters_from_run_to_run(road, tmp_path):
     files, _, model = road
     whole = {step.time: step.matrix() for step in Forecaster(model, [files[hour] for hour in HOURS[:26]])}
     state = tmp_path / "state.npz"
+    with pytest.raises(InputError, match="'05/06/2024' is not a time"):
+        forecast_fields(model, files[0], times=["05/06/2024"])
     forecast_fields(model, [files[hour] for hour in range(19)], state=state, times=[START + 18 * HOUR])
     # Hour 19 is run twice, 20 is missing, and the last run is also given an old file again.
     for hours in ([19], [19], [21], [22], [21, 23]):

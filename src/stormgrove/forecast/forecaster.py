@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from ..errors import InputError
+from ..fields.times import as_time
 from ..grids import named_grid
 from ..learn import Model, load_model
 from ..recipe.sampling import Sampling
@@ -50,7 +51,7 @@ class ForecastStep:
     def matrix(self, rows: np.ndarray | slice = slice(None), model: Model | None = None) -> np.ndarray:
         """What the model read at some of the places, ready for `explain.contributions`."""
         model = model or self.model
-        values = np.ascontiguousarray(np.array([self.features[name][rows] for name in model.names]).T)
+        values = np.array([self.features[name][rows] for name in model.names]).T
         if not model.derived:
             return values
         keys = {
@@ -120,7 +121,7 @@ class Forecaster:
         self.times = (
             self.files.times()
             if times is None
-            else sorted({pd.to_datetime(each, utc=True).tz_localize(None).to_pydatetime() for each in times})
+            else sorted({as_time(each).astype(datetime) for each in times})
         )
         if not self.times:
             raise InputError("`times` is empty. Give at least one, or leave it out.")
