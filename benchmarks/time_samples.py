@@ -31,7 +31,10 @@ from .time_fields import bare_decode, load_eccodes
 
 DEMO = Path(stormgrove.__file__).parent / "demo"
 GRID, RUN, HOUR = named_grid("hrrr"), datetime(2021, 1, 10), timedelta(hours=1)
-FOREST = {"max_depth": 20, "min_samples_leaf": 5, "min_samples_split": 8, "max_features": 5}
+STUDY_FOREST = {"n_estimators": 500, "max_depth": 20, "min_samples_leaf": 5, "min_samples_split": 8}
+DEMO_FOREST = {"n_estimators": 200, "max_depth": 15, "min_samples_leaf": 20}
+ROAD_ROUGHNESS = 0.05
+"""As in HRRR over Idaho, where neighbours differ by 0.7 K in temperature and 5 to 14 W/m² in heat fluxes."""
 
 ROAD_FIELDS = {
     **dict.fromkeys(("skin_temperature", "temperature_2m"), (263, 279)),
@@ -89,9 +92,8 @@ places = { grid = "ncep211" }
 """
 FORECAST = """
 import sys
-from stormgrove.forecast import forecast_fields
-from stormgrove.products import write_product
-write_product(forecast_fields(sys.argv[1], sys.argv[2]), sys.argv[3])
+import stormgrove
+stormgrove.forecast(sys.argv[1], sys.argv[2], out=sys.argv[3])
 status = open("/proc/self/status").read() if sys.platform == "linux" else "VmHWM: nan"
 print(status.split("VmHWM:")[1].split()[0])
 """
@@ -111,11 +113,11 @@ def data_start(message):
 
 
 @cache
-def packed_pattern(seed):
-    """Sections 5 to 8 for a smooth field of whole numbers below 4096, with a little noise."""
+def packed_pattern(seed, roughness):
+    """Sections 5 to 8 for whole numbers below 4096. Neighbours differ by about `roughness` of that range."""
     eccodes, rng = load_eccodes(), np.random.default_rng(seed)
     smooth = zoom(rng.random((36, 60), dtype=np.float32), np.divide(GRID.shape, (36, 60)), order=1)
-    values = (4000 * smooth + 80 * rng.random(GRID.shape)).round()
+    values = (4080 * (smooth + 3 * roughness * (rng.random(GRID.shape) - smooth))).round()
     with tempfile.TemporaryDirectory() as folder:
         handle = eccodes.codes_new_from_message(message_of(Path(folder), "gust", values))
     eccodes.codes_set(handle, "packingType", "grid_complex_spatial_differencing")
@@ -125,13 +127,15 @@ def packed_pattern(seed):
     return message[data_start(message) :]
 
 
-def write_hours(folder, fields, leads):
+def write_hours(folder, fields, leads, roughness=0.007):
     """Packing is slow, so a few patterns are rescaled through their headers. Peaks rise from hour to hour."""
     for count, lead in enumerate(leads):
         with (folder / f"f{lead:02}.grib2").open("wb") as file:
             for number, (name, (low, high)) in enumerate(fields.items()):
                 header = message_of(folder, name, np.zeros(GRID.shape, np.float32), RUN + lead * HOUR)
-                message = bytearray(header[: (at := data_start(header))] + packed_pattern(number % 5))
+                message = bytearray(
+                    header[: (at := data_start(header))] + packed_pattern(number % 5, roughness)
+                )
                 power = int(np.floor(np.log2((high - low) / 4096)))
                 least = (low + high) / 2 - 2.0 ** (power + 11) + 0.01 * count
                 struct.pack_into(">fHH", message, at + 11, least, abs(power) | (power < 0) << 15, 0)
@@ -141,37 +145,46 @@ def write_hours(folder, fields, leads):
     return sorted(folder.glob("f*.grib2"))
 
 
-def road_model(trees, every):
+def road_model(forest, every):
     recipe = tomllib.loads((DEMO / "road.toml").read_text(encoding="utf-8"))
     sampling = Sampling(features=recipe["features"])
     names = [each["name"] for each in recipe["features"]]
     table = pd.read_parquet(DEMO / "road_surface.parquet", columns=[*names, "date", "obs_rt"]).iloc[::every]
     samples = bind_features(to_samples(table, targets=["obs_rt"], time="date"), sampling)
     target = learn.Target("frozen", "obs_rt", "event", Threshold("<=", 0), None)
-    learner = Learner(name="forest", calibration="none", settings=FOREST | {"n_estimators": trees})
+    learner = Learner(name="forest", calibration="none", settings=forest)
     model = learn.fit_model(
         learn.TrainingData(samples), target, learner, np.arange(len(samples)), split=Split()
     )
     return replace(model, sampling=stored_definitions(sampling)), samples
 
 
-def road_forecast(folder, trees, every):
+def in_new_process(*arguments):
+    command = [sys.executable, *arguments]
+    return timed(lambda: subprocess.run(command, capture_output=True, check=True), repeats=2)
+
+
+def road_forecasts(path, forest, every):
     from sklearn.ensemble import RandomForestClassifier
 
-    (path,) = write_hours(folder, ROAD_FIELDS, [2])
-    model, samples = road_model(trees, every)
-    model.save(folder / "model.sgm")
-    matrix = next(iter(Forecaster(model, path))).matrix()
-    command = [sys.executable, "-c", FORECAST, folder / "model.sgm", path, folder / "road.nc"]
-    seconds, done = timed(lambda: subprocess.run(command, capture_output=True, check=True), repeats=2)
+    saved, out, trees = path.with_name("model.sgm"), path.with_name("road.nc"), forest["n_estimators"]
+    model, samples = road_model(forest, every)
+    model.save(saved)
+    matrix = np.ascontiguousarray(next(iter(Forecaster(model, path))).matrix())
+    few = 10 * thread_count()
+    peer = RandomForestClassifier(
+        criterion="entropy", n_jobs=thread_count(), random_state=0, **forest | {"n_estimators": few}
+    ).fit(samples.values, samples.column("obs_rt") <= 0)
+    against = "scikit-learn, prediction alone", timed(lambda: peer.predict_proba(matrix))[0] * trees / few, 2
 
-    few = 4 * thread_count()
-    peer = RandomForestClassifier(few, criterion="entropy", n_jobs=thread_count(), random_state=0, **FOREST)
-    peer.fit(samples.values, samples.column("obs_rt") <= 0)
-    peer_seconds = timed(lambda: peer.predict_proba(matrix))[0] * trees / few
-    job = f"Road forecast on 1799 × 1059 points, {trees} trees: a new process, GRIB2 in, NetCDF out"
-    note = f"{float(done.stdout) / 2**20:.2f} GB at most (limit 2); the peer is scaled from {few} trees"
-    return Result(job, seconds, "scikit-learn, prediction alone", peer_seconds, 2, note)
+    job = f"Road forecast on 1799 × 1059 points, {trees} trees of depth {forest['max_depth']}"
+    note = f"simulated fields; the peer is scaled from {few} trees"
+    yield Result(f"{job}: prediction alone", timed(lambda: model.issue(matrix))[0], *against, note)
+    seconds, _ = in_new_process("-m", "stormgrove", "forecast", saved, path, "--out", out)
+    yield Result(f"{job}: the command, GRIB2 in, NetCDF out", seconds, *against, note)
+    seconds, done = in_new_process("-c", FORECAST, saved, path, out)
+    note += f"; {float(done.stdout) / 2**20:.2f} GB at most (limit 2)"
+    yield Result(f"{job}: a new Python process, GRIB2 in, NetCDF out", seconds, *against, note)
 
 
 def member_day(folder, hours):
@@ -201,8 +214,11 @@ def member_day(folder, hours):
 
 
 def run(size):
-    trees, every, hours = {"small": (200, 10, 2), "usual": (500, 2, 8), "large": (500, 1, 24)}[size]
+    forests = [DEMO_FOREST] if size == "small" else [STUDY_FOREST, DEMO_FOREST]
+    every, hours = {"small": (10, 2), "usual": (1, 8), "large": (1, 24)}[size]
     with tempfile.TemporaryDirectory() as folder:
-        yield road_forecast(Path(folder), trees, every)
+        (path,) = write_hours(Path(folder), ROAD_FIELDS, [2], ROAD_ROUGHNESS)
+        for forest in forests:
+            yield from road_forecasts(path, forest | {"max_features": 5}, every)
     with tempfile.TemporaryDirectory() as folder:
         yield member_day(Path(folder), hours)
