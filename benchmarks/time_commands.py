@@ -48,7 +48,11 @@ features = [{ field = "skin_temperature" }]
 cases = { start = 2024-01-31, end = 2024-02-01, issued = "1 h" }
 labels.road_temperature = { unit = "degC" }
 targets = [{ column = "road_temperature" }]
-sources.hrrr = { archive = "hrrr", path = "{run:%Y%m%d%H}_f{lead:02}.grib2", lead = "2 h", address = "ADDRESS" }
+[sources.hrrr]
+archive = "hrrr"
+path = "{run:%Y%m%d%H}_f{lead:02}.grib2"
+lead = "2 h"
+address = "ADDRESS"
 [observations.roads]
 archive = "iem_rwis"
 path = "rwis/*_{valid:%Y%m}.csv"

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -186,7 +187,7 @@ def test_groups_are_summed_before_signs_are_taken_and_split_by_outcome():
 def test_streaming_changes_nothing(monkeypatch):
     rows, _, event = simulated(9000)
     whole = contributions(forest(), rows).values, mean_contributions(forest(), rows, event)
-    monkeypatch.setattr("stormgrove.explain.parts.CHUNK_CELLS", 1)
+    monkeypatch.setattr(import_module("stormgrove.explain.parts"), "CHUNK_CELLS", 1)
     assert len(list(stream_contributions(forest(), rows))) == 3
     assert np.array_equal(contributions(forest(), rows).values, whole[0])
     pd.testing.assert_frame_equal(mean_contributions(forest(), rows, event), whole[1])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -62,7 +63,7 @@ def test_multipass_equals_a_plain_loop():
 
 @pytest.mark.parametrize("most", [1, 10**6])
 def test_groups_may_overlap(monkeypatch, most):
-    monkeypatch.setattr("stormgrove.explain.importance.MOST_FORECASTS", most)
+    monkeypatch.setattr(import_module("stormgrove.explain.importance"), "MOST_FORECASTS", most)
     model, groups = calibrated_blend(), {"ab": ["a", "b"], "bc": ["b", "c"], "d": ["d"]}
     found = permutation_importance(model, X, EVENT, "brier", repeats=1, by=groups).set_index("feature")[
         "score"

@@ -1,6 +1,7 @@
 import html
 import re
 from dataclasses import replace
+from importlib import import_module
 from importlib.resources import files
 
 import numpy as np
@@ -128,7 +129,7 @@ def test_a_summary_survives_its_file(tmp_path):
 
 
 def test_chunks_add_up_and_rare_events_get_more_rows(monkeypatch):
-    monkeypatch.setattr("stormgrove.explain.parts.CHUNK_CELLS", 1)
+    monkeypatch.setattr(import_module("stormgrove.explain.parts"), "CHUNK_CELLS", 1)
     model, X = calibrated_blend(), simulated(10_000)[0]
     event = (np.arange(len(X)) < 400).astype(float)
     fold = model, samples_of(model, X), event

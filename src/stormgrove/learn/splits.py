@@ -189,7 +189,8 @@ def _blocks(keys: pd.DataFrame, split: Split, seed: int, *, turns: int = 1) -> F
         f"{part.max() + 1} contiguous blocks of time, each held out in turn with a gap of {gap}.",
         "blocks",
         clear=_time_gap(keys, split),
-        remedy=f"The record is too short for a gap of {gap}: add times, or shorten the split's `gap`.",
+        remedy=f"The record is too short for a gap of {gap}: add times, name a column of separate storms or "
+        "runs with --group, or shorten the split's `gap` in a recipe.",
     )
 
 
