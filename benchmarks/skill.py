@@ -10,7 +10,7 @@ from stormgrove import learn, tables
 from stormgrove.recipe.learning import Learner, Split
 from stormgrove.recipe.thresholds import Threshold
 from stormgrove.recipe.verification import Verification
-from stormgrove.verify import verify
+from stormgrove.verification import verify
 
 from .tables import real_file
 
@@ -84,7 +84,7 @@ def estimate(score):
 
 
 def road():
-    frame = pd.read_parquet(files("stormgrove.demo") / "road_surface.parquet")
+    frame = pd.read_parquet(files("stormgrove.demos") / "road_surface.parquet")
     frost = learn.Target("frost", "obs_rt", "event", Threshold.parse("<= 0"))
     trial = Trial(frame, frost, "2018-07-01", ignore=["cat_rt", "vbd_flux", "vdd_flux"])
     first_winter = trial.data.keys["time"].to_numpy()[trial.train] < np.datetime64("2017-07-01")

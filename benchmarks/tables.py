@@ -45,7 +45,7 @@ def _table(name, features, target, kind):
 
 def road(kind="event"):
     """Handler et al.'s 100,000 rows and 30 features: whether the road froze, or its temperature."""
-    frame = pd.read_parquet(files("stormgrove.demo") / "road_surface.parquet")
+    frame = pd.read_parquet(files("stormgrove.demos") / "road_surface.parquet")
     features = frame.drop(columns=["date", "lat", "lon", "obs_rt", "cat_rt"])
     name, target = ("road frost", "cat_rt") if kind == "event" else ("road temperature", "obs_rt")
     return _table(name, features, frame[target], kind)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import stormgrove as sg
-from stormgrove.explain import explainable
+from stormgrove.explanation import explainable
 from stormgrove.tasks import thread_count
 
 from .harness import Result, timed

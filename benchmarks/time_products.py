@@ -12,7 +12,7 @@ import pandas as pd
 from stormgrove import products
 from stormgrove.fields import GribField, write_grib
 from stormgrove.fields.grib.messages import load_eccodes
-from stormgrove.forecast import forecast_fields
+from stormgrove.forecasting import forecast_fields
 from stormgrove.grids import gaussian_smooth, named_grid
 from stormgrove.products.choices import PROBABILITY_LEVELS
 from tests.builders.freezing import RUN, freezing_model

@@ -17,7 +17,7 @@ from scipy.ndimage import zoom
 import stormgrove
 from stormgrove import learn
 from stormgrove.fields import GribField, read_records, scan, write_grib
-from stormgrove.forecast import Forecaster
+from stormgrove.forecasting import Forecaster
 from stormgrove.grids import named_grid
 from stormgrove.recipe.learning import Learner, Split
 from stormgrove.recipe.sampling import Sampling
@@ -29,7 +29,7 @@ from stormgrove.tasks import StageCache, thread_count
 from .harness import Result, timed
 from .time_fields import bare_decode, load_eccodes
 
-DEMO = Path(stormgrove.__file__).parent / "demo"
+DEMO = Path(stormgrove.__file__).parent / "demos"
 GRID, RUN, HOUR = named_grid("hrrr"), datetime(2021, 1, 10), timedelta(hours=1)
 STUDY_FOREST = {"n_estimators": 500, "max_depth": 20, "min_samples_leaf": 5, "min_samples_split": 8}
 DEMO_FOREST = {"n_estimators": 200, "max_depth": 15, "min_samples_leaf": 20}

@@ -6,7 +6,7 @@ from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
 from stormgrove.recipe.verification import Verification
-from stormgrove.verify import verify
+from stormgrove.verification import verify
 
 from .harness import Result, timed
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-DEMO = Path(__file__).resolve().parents[1] / "src" / "stormgrove" / "demo"
+DEMO = Path(__file__).resolve().parents[1] / "src" / "stormgrove" / "demos"
 LEFT_OUT = ["Unnamed: 0.1", "Unnamed: 0", "date_calendar"]
 CREDIT = """\
 road_surface.parquet holds the 100,000 rows of road-surface temperatures and HRRR predictors of Handler,

@@ -1,8 +1,6 @@
 """Calibrated, verified and explained hazard forecasts from weather model output."""
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from .errors import InputError
@@ -12,27 +10,29 @@ from .version import __version__
 _HOMES = {
     "ForestClassifier": "learn.estimators",
     "ForestRegressor": "learn.estimators",
-    "accumulated_local_effects": "explain",
+    "accumulated_local_effects": "explanation",
     "adapt": "study.adapt",
     "check": "study.checking",
-    "contributions": "explain",
+    "contributions": "explanation",
+    "demo": "demos",
     "detect_cells": "study.cell_detection",
     "explain": "study.explanation",
     "fetch": "study.fetching",
     "forecast": "study.forecasting",
-    "gain_importance": "explain",
+    "formula": "samples",
+    "gain_importance": "explanation",
     "init": "study.templates",
     "inspect": "study.inspection",
     "load_model": "learn",
     "open_fields": "fields",
-    "partial_dependence": "explain",
-    "permutation_importance": "explain",
+    "partial_dependence": "explanation",
+    "permutation_importance": "explanation",
     "predict": "study.predicting",
     "read_observations": "observations",
     "read_table": "tables",
     "run": "study.running",
     "train": "study.training",
-    "verify": "verify",
+    "verify": "verification",
     "verify_forecasts": "study.past_forecasts",
 }
 __all__ = ["InputError", "__version__", *_HOMES]
@@ -46,13 +46,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-class _Package(ModuleType):
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing a subpackage such as `verify` would otherwise hide the function of that name.
-        if not (name in _HOMES and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-
-sys.modules[__name__].__class__ = _Package

@@ -63,6 +63,6 @@ def test_bad_options_are_refused_before_any_file_is_read(stormgrove, options, ca
 
 
 def test_the_subpackage_does_not_hide_the_function():
-    from stormgrove.forecast import forecast_fields
+    from stormgrove.forecasting import forecast_fields
 
     assert callable(forecast_fields) and sg.forecast.__module__ == "stormgrove.study.forecasting"

@@ -53,7 +53,7 @@ def test_importances_and_out_of_bag_scores_are_near_scikit_learns(ours, theirs, 
 
 
 def test_skill_on_the_real_road_table_is_scikit_learns():
-    road = pd.read_parquet(files("stormgrove.demo") / "road_surface.parquet")[::5]
+    road = pd.read_parquet(files("stormgrove.demos") / "road_surface.parquet")[::5]
     features, frozen = road.drop(columns=["date", "obs_rt", "cat_rt"]), road.cat_rt.to_numpy()
     scores = []
     for kind in ForestClassifier, RandomForestClassifier:

@@ -14,7 +14,7 @@ from stormgrove.observations.reading import _read_file
 from stormgrove.observations.source import Source
 from stormgrove.recipe.observations import ObservationOptions
 from stormgrove.tables import parse_times, read_table, table_keys
-from stormgrove.verify import verify
+from stormgrove.verification import verify
 
 MPH, KNOT = 0.44704, 1852 / 3600
 KINDS = {"hail": "hail", "wind": "wind_report", "tornado": "tornado"}

@@ -13,7 +13,7 @@ from shapely.geometry import shape
 
 import stormgrove as sg
 from stormgrove.fields.grib.messages import load_eccodes
-from stormgrove.forecast import Forecaster
+from stormgrove.forecasting import Forecaster
 from stormgrove.grids import Grid
 from stormgrove.learn.distribution import fit_distribution
 from stormgrove.products import Choices, maps, place_table, read_sites, write_product

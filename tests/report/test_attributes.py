@@ -3,7 +3,7 @@ import pytest
 
 from stormgrove.report.figures.probability import attributes_diagram
 from stormgrove.report.figures.style import styled
-from stormgrove.verify.curves import Reliability
+from stormgrove.verification.curves import Reliability
 
 
 @pytest.mark.parametrize("count", [3, 1000])

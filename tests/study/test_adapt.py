@@ -9,7 +9,7 @@ import tomli_w
 import stormgrove as sg
 from stormgrove import tables
 from stormgrove.fields import GribField, write_grib
-from stormgrove.study.adapt_habits import habits
+from stormgrove.study.adapt.habits import habits
 from tests.builders import learning
 from tests.builders.freezing import FEATURES, GRID, RUN, chance, freezing_model, place, write_run
 
@@ -27,7 +27,7 @@ def with_habits(model, frame, target, time):
 
 @pytest.fixture(scope="module")
 def winters():
-    frame = pd.read_parquet(files("stormgrove.demo") / "road_surface.parquet")
+    frame = pd.read_parquet(files("stormgrove.demos") / "road_surface.parquet")
     return [
         rows for _, rows in frame.groupby((pd.to_datetime(frame["date"]) - pd.Timedelta(days=200)).dt.year)
     ]

@@ -10,7 +10,7 @@ import pytest
 
 from stormgrove import learn, tables
 from stormgrove.errors import InputError
-from stormgrove.explain import mean_contributions
+from stormgrove.explanation import mean_contributions
 from stormgrove.learn import Component
 from stormgrove.recipe.explanation import Explanation
 from stormgrove.recipe.learning import Learner, Split
@@ -129,7 +129,7 @@ def test_a_summary_survives_its_file(tmp_path):
 
 
 def test_chunks_add_up_and_rare_events_get_more_rows(monkeypatch):
-    monkeypatch.setattr(import_module("stormgrove.explain.parts"), "CHUNK_CELLS", 1)
+    monkeypatch.setattr(import_module("stormgrove.explanation.parts"), "CHUNK_CELLS", 1)
     model, X = calibrated_blend(), simulated(10_000)[0]
     event = (np.arange(len(X)) < 400).astype(float)
     fold = model, samples_of(model, X), event
@@ -217,7 +217,7 @@ def test_a_column_of_yes_and_no_is_not_put_to_the_threshold():
 
 def test_skin_temperature_leads_on_the_road_table():
     frame = (
-        pd.read_parquet(files("stormgrove.demo") / "road_surface.parquet").iloc[::8].reset_index(drop=True)
+        pd.read_parquet(files("stormgrove.demos") / "road_surface.parquet").iloc[::8].reset_index(drop=True)
     )
     samples = tables.to_samples(
         frame, targets=["cat_rt"], time="date", ignore=["obs_rt", "vbd_flux", "vdd_flux"]

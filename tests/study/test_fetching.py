@@ -125,4 +125,4 @@ def test_a_recipe_that_cannot_be_fetched_says_why(recipe, server, source, messag
 
 def test_a_recipe_on_a_table_has_nothing_to_fetch(server):
     with pytest.raises(InputError, match="reads a table"):
-        sg.fetch(PACKAGE / "demo" / "road.toml")
+        sg.fetch(PACKAGE / "demos" / "road.toml")

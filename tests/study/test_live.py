@@ -218,7 +218,7 @@ def test_a_model_without_a_source_is_given_one(issue):
 
 
 def test_the_demos_features_from_the_command_line(server, tmp_path, capsys):
-    settings = sampling(PACKAGE / "demo" / "road.toml")
+    settings = sampling(PACKAGE / "demos" / "road.toml")
     features = tuple(Feature(each.name) for each in settings.features)
     components = (Component(linear([1] + [0] * (len(features) - 1))),)
     Model("amount", "y", features, components, sampling=stored_definitions(settings)).save(

@@ -137,7 +137,7 @@ def test_the_paper_switch_drops_disagreeing_lanes_and_calibrates_on_later_weeks(
 def test_the_recipes_that_share_a_model_share_its_definitions():
     road, later, demo = (
         tomllib.loads(path.read_text(encoding="utf-8"))
-        for path in (RECIPES["road"], RECIPES["road-hrrr18"], PACKAGE / "demo" / "road.toml")
+        for path in (RECIPES["road"], RECIPES["road-hrrr18"], PACKAGE / "demos" / "road.toml")
     )
     assert later["features"] == road["features"] and later["labels"] == road["labels"]
     assert demo["sources"] == road["sources"] and all(each in road["features"] for each in demo["features"])

@@ -59,7 +59,7 @@ def show_facts(facts: Mapping[str, Any]) -> None:
 
 
 def show_headline(title: str, kind: str, results: Mapping[str, Any]) -> None:
-    from ..verify import ALL_SCORES
+    from ..verification import ALL_SCORES
 
     scores = HEADLINE[kind]
     show_table(
@@ -86,7 +86,7 @@ def show_run(run: "Run") -> None:
 
 
 def show_verification(result: Mapping[str, Any]) -> None:
-    from ..verify import ALL_SCORES
+    from ..verification import ALL_SCORES
 
     compared = {"forecast": result, **result.get("baselines", {})}
     rows = [["Rows", *(each["n"] for each in compared.values())]]

@@ -45,7 +45,7 @@ def verify(
     """Score forecasts against what happened, with intervals."""
     from ..recipe.files import checking
     from ..recipe.verification import Verification
-    from ..verify import verify
+    from ..verification import verify
     from .display import show_verification
 
     with checking("The options"):

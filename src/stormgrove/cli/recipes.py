@@ -17,7 +17,7 @@ def demo(
     workers: options.Workers = None,
 ) -> None:
     """Run a whole study on data that come with Stormgrove."""
-    from ..demo import demo
+    from ..demos import demo
     from ..tasks import show_progress
     from .display import show_run
 

@@ -15,7 +15,7 @@ from .learners import fit_learner, forecast_rows, lighter, training_set
 from .splits import Fold
 
 if TYPE_CHECKING:
-    from ..verify import Score
+    from ..verification import Score
 
 _SAMPLE_ROWS = 50_000
 DEEPEST_TRIAL = 8
@@ -23,7 +23,7 @@ DEEPEST_TRIAL = 8
 
 def judge(name: str, kind: str) -> "Score":
     """The score of this name, if it can rank forecasts of this kind."""
-    from ..verify import score_named
+    from ..verification import score_named
 
     score = score_named(name, kind)
     if not score.direction:

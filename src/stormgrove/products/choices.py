@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..explain.words import unit_sign
-from ..verify.groups import round_width
+from ..explanation.words import unit_sign
+from ..verification.groups import round_width
 
 if TYPE_CHECKING:
     import xarray as xr

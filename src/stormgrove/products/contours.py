@@ -10,7 +10,7 @@ import shapely
 from contourpy import contour_generator
 
 from ..errors import InputError
-from ..forecast import grid_of
+from ..forecasting import grid_of
 from ..grids import Grid, wrap_longitude
 from ..tasks import atomic_path, map_threads
 from .choices import Choices, Shown, leads_of

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..fields import GribField, load_catalogue, write_grib
-from ..forecast import grid_of
+from ..forecasting import grid_of
 from ..learn import QUANTILES
 from ..recipe.thresholds import Threshold
 from .choices import Choices, is_probability, window_of

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
-from ..forecast import grid_of
+from ..forecasting import grid_of
 from ..tasks import atomic_path
 from ..version import __version__
 from .choices import Choices, leads_of, window_of

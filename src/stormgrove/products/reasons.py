@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..explain import contributions
-from ..explain.tags import partition, sum_columns, telling_tags
-from ..explain.words import group_values, unit_sign
-from ..forecast import ForecastStep
+from ..explanation import contributions
+from ..explanation.tags import partition, sum_columns, telling_tags
+from ..explanation.words import group_values, unit_sign
+from ..forecasting import ForecastStep
 from ..learn import Model
 from ..samples.places import GridPoints
 

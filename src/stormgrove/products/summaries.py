@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..forecast import grid_of
+from ..forecasting import grid_of
 from ..tables import write_table
 from .choices import LIKELY, Choices, is_probability, window_of
 from .marks import MARKS, marks

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..explain.words import unit_sign
-from ..forecast import grid_of
+from ..explanation.words import unit_sign
+from ..forecasting import grid_of
 from ..grids import OUTLINE_CREDIT, OUTLINE_LAYERS, Grid, outlines
 from ..grids.geodesy import unit_vectors
 from ..report.figures.maps import bounds_around
 from ..tasks import map_threads, write_text
-from ..verify.groups import round_width
+from ..verification.groups import round_width
 from .choices import Choices, Shown, clock, leads_of, valid_text, value_range
 from .marks import MARKS, marks
 from .reasons import ReasonCollector

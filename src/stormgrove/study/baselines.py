@@ -218,7 +218,7 @@ def _regression(
 def _binned_means(
     reference: Reference, samples: Samples, observed: np.ndarray, train: np.ndarray
 ) -> np.ndarray:
-    from ..verify.groups import group_rows
+    from ..verification.groups import group_rows
 
     frame = samples.keys.assign(
         **{each.by: samples.column(each.by) for each in reference.groupings if each.by not in PERIODS}

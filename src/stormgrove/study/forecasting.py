@@ -12,9 +12,9 @@ import pandas as pd
 
 from .. import products
 from ..errors import InputError, suggestion
-from ..forecast import forecast_fields, forecast_sites, plan_of
-from ..forecast.given import GivenFiles
-from ..forecast.members import GivenPaths
+from ..forecasting import forecast_fields, forecast_sites, plan_of
+from ..forecasting.given import GivenFiles
+from ..forecasting.members import GivenPaths
 from ..learn import Model, load_model
 from ..products.choices import Choices, is_probability
 from ..products.formats import EACH_TIME

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..forecast import grid_of
+from ..forecasting import grid_of
 from ..grids import Grid, site_sampler
 from ..learn import QUANTILES
 from ..products import open_forecast
@@ -19,7 +19,7 @@ from ..recipe.verification import Verification
 from ..samples.places import GridPoints, Sites
 from ..tables import table_writer, write_table
 from ..tasks import track
-from ..verify import verify
+from ..verification import verify
 from .past_labels import Happened, ObservationPaths
 
 MOST_ROWS = 30_000_000

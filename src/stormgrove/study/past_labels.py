@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, suggestion
-from ..explain.words import unit_sign
+from ..explanation.words import unit_sign
 from ..learn import Model
 from ..recipe.files import checking
 from ..recipe.sampling import Sampling

@@ -10,9 +10,9 @@ from ..recipe.verification import PERIODS
 from ..report import Picture, Section
 from ..report.figures.charts import Series, correlation_chart, line_chart
 from ..tables import Samples
-from ..verify.groups import group_rows, numeric_column
-from .case_studies_maps import with_unit
-from .scoring_context import places_of
+from ..verification.groups import group_rows, numeric_column
+from .case_studies.maps import with_unit
+from .scoring.context import places_of
 
 
 def _numbers(samples: Samples, name: str) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..recipe.recipe import Recipe
 from ..report import Page, Section, write_report
 from ..tables import Finding, write_table
 from ..tasks import Executor, StageCache, open_executor, write_text
-from .adapt_habits import habits
+from .adapt.habits import habits
 from .data_sections import audit_section, provenance, provenance_section
 from .held_out import HeldOut, fit_and_forecast
 from .rows import audited, load_rows

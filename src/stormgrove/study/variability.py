@@ -17,11 +17,11 @@ from ..report.figures.cases import Panel, site_series
 from ..report.figures.charts import count_bars
 from ..report.figures.maps import site_map
 from ..tables import Samples
-from ..verify.groups import group_rows
-from .case_studies_files import RawFiles
-from .case_studies_maps import with_unit
-from .case_studies_series import sensor_lines
-from .scoring_context import Part
+from ..verification.groups import group_rows
+from .case_studies.files import RawFiles
+from .case_studies.maps import with_unit
+from .case_studies.series import sensor_lines
+from .scoring.context import Part
 from .workspace import Workspace
 
 MOST_PAIRS = 20_000_000

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...verify.curves import Detection, Reliability
+from ...verification.curves import Detection, Reliability
 from .style import (
     BLUE,
     FAINT,
