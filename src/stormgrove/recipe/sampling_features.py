@@ -138,6 +138,7 @@ def single_features(features: tuple[FeatureSteps, ...]) -> list[FeatureSteps]:
     for steps in features:
         pattern = steps.name or "{}"
         if not steps.like:
+            named: list[tuple[str, tuple[str, ...]]]
             named = [(each, (each,)) for each in steps.field] or [(f"latest_{steps.observed}", ())]
             new = [
                 steps.model_copy(update={"name": pattern.replace("{}", name), "field": field})
