@@ -19,7 +19,7 @@ def blocks(page):
     return [each for each in BLOCK.findall(page.read_text(encoding="utf-8")) if each[0] != "toml" or each[1]]
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, pages):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}

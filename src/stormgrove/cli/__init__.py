@@ -64,9 +64,6 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Idle OpenMP threads would otherwise spin on the cores that our own kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    # Searching the libraries' objects for cycles, as they load and again at exit, slows short commands.
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
     if arguments is None:
         # Searching the libraries' objects for cycles, while they load and at exit, is wasted time.
         gc.set_threshold(20_000)

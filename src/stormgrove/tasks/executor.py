@@ -1,5 +1,6 @@
 """Independent tasks on this process, on local workers or on a Dask cluster."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -73,15 +74,9 @@ class LocalWorkers(Executor):
 def _run_on_dask(function: Callable[[Item], Result], boxed: Callable[[], Item]) -> Result:
     from distributed import get_worker
 
-    # Dask runs one task on each of a worker's threads, so only a single-threaded worker has cores to spare.
-    threads = thread_count() if get_worker().state.nthreads == 1 and _owns_its_cores() else 1
-    return _run_limited(function, threads, boxed())
-
-
-def _owns_its_cores() -> bool:
-    import os
-
-    return "STORMGROVE_THREADS" in os.environ
+    # Workers often share a machine, so a task takes more than one thread only where it is told to.
+    owns_its_cores = get_worker().state.nthreads == 1 and "STORMGROVE_THREADS" in os.environ
+    return _run_limited(function, thread_count() if owns_its_cores else 1, boxed())
 
 
 def _unbox(item: Item) -> Item:
