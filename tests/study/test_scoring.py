@@ -128,6 +128,12 @@ def test_figures_of_an_event():
     heat = 100 * some["observed"].groupby([some["time"].dt.hour, some["distance"] // 250]).mean().unstack()
     mesh = drawn["hour (UTC)-against-distance-Observed"].axes[0].collections[0]
     np.testing.assert_allclose(mesh.get_array().filled(np.nan), heat)
+    low, high = (
+        drawn[f"hour (UTC)-against-distance-Observed: {end} end of the interval"].axes[0].collections[0]
+        for end in ("lower", "upper")
+    )
+    assert ((low.get_array() <= heat.to_numpy()) & (heat.to_numpy() <= high.get_array())).all()
+    assert (high.get_array() - low.get_array()).mean() > 1
     assert drawn["attributes"].axes[1].patches[0].get_data().edges.tolist() == [0, 0.02, 0.05, 0.15, 0.5, 1]
 
     by_fold = ((table["forecast"] - table["observed"]) ** 2).groupby(table["fold"]).mean()

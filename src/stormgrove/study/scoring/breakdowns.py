@@ -126,6 +126,14 @@ def _heat_maps(held: HeldOut, contest: Contest, across: Groups, up: Groups, scop
         return [f"No cases lie in the bins of {across.name} and {up.name}{scope}."]
     event = held.kind == "event"
     limits = (0 if event else np.nanmin(stacked), np.nanmax(stacked) or 1)
+    blanks = dict.fromkeys(means, "no cases")
+    results = contest.against([]).assess_by(cells, ["mean_forecast", "mean_observed"])
+    for name, score in (("Observed", "mean_observed"), (shown(MAIN), "mean_forecast")):
+        series = _series(cells, results, MAIN, score).scaled(factor)
+        for end, values in (("lower", series.low), ("upper", series.high)):
+            if np.isfinite(values).any():
+                means[title := f"{name}: {end} end of the interval"] = values.reshape(len(up.labels), -1)
+                blanks[title] = "too few cases for an interval"
     names = {
         "across": held.axis(across),
         "up": held.axis(up),
@@ -144,7 +152,7 @@ def _heat_maps(held: HeldOut, contest: Contest, across: Groups, up: Groups, scop
                 power=0.5 if event else 1,
                 **names,
             ),
-            f"{name}, by {across.name} and {up.name}{scope}. Blank cells have no cases.",
+            f"{name}, by {across.name} and {up.name}{scope}. Blank cells have {blanks[name]}.",
         )
         for name, values in means.items()
     ]
