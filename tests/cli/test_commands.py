@@ -67,6 +67,7 @@ def test_train_predict_verify_and_inspect_with_awkward_names(tmp_path, capsys):
         ("train a.csv --target gust --workers 0", "--workers"),
         ("predict a.csv a.csv --out b.csv", "a.csv"),
         ("inspect a.csv --at north", "--at"),
+        ("inspect a.idx", "inventory of a GRIB file"),
         ("run a.csv", "not valid TOML"),
         ("init raod", "Did you mean 'road'"),
         ("init table --out a.csv", "there already"),
@@ -76,6 +77,7 @@ def test_train_predict_verify_and_inspect_with_awkward_names(tmp_path, capsys):
 def test_bad_input_gets_a_message_and_status_2(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     station_table(days=5).to_csv("a.csv", index=False)
+    (tmp_path / "a.idx").write_text("1:0:d=2024010100:TMP:surface:anl:\n")
     status, _, error = stormgrove(capsys, *arguments.split())
     assert status == 2
     assert message in error

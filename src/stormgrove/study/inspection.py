@@ -25,6 +25,10 @@ def inspect(path: str | Path, *, at: tuple[float, float] | None = None, **option
 
     if fields.is_model_output(path):
         return {"kind": "fields"} | fields.inspect_fields(path, at=at)
+    if path.suffix.lower() in (".idx", ".inv"):
+        raise InputError(
+            f"{path} is the inventory of a GRIB file, and holds no values. Name the file itself."
+        )
     if at is not None:
         raise InputError(f"--at is for model output, and {path} is none. Leave it out.")
 

@@ -204,5 +204,6 @@ def _page(recipe: Recipe, results: dict[str, TargetResults], closing: list[Secti
             sections, verdict = result.sections, result.verdict
         else:
             sections.append(Section(name, [*result.verdict, *result.sections]))
+            verdict = verdict or [f"There are {len(results)} targets, each with a model of its own."]
             verdict += [f"{name}: {line}" for line in result.verdict[:1]]
     return Page(recipe.name, [*sections, *closing], recipe.description, verdict, notices, recipe.simulated)
