@@ -20,7 +20,7 @@ from ..samples.counting import Counting, within_domain
 from ..samples.extraction import Extracted, Extraction
 from ..samples.places import GridPoints, Places, Sites
 from ..samples.plan import Plan, make_plan
-from ..samples.readings import listed
+from ..samples.readings import indented
 from .given import GivenFiles
 from .input_check import check_inputs
 from .members import GivenPaths
@@ -182,7 +182,7 @@ class Forecaster:
         plan, model, time = self.plan, self.model, extracted.time
         if extracted.lost:
             raise InputError(
-                f"No forecast can be made for {time:%Y-%m-%d %H:%M} UTC:\n{listed(extracted.lost, 12)}"
+                f"No forecast can be made for {time:%Y-%m-%d %H:%M} UTC:\n{indented(extracted.lost, 12)}"
             )
         features = dict(zip(plan.names, extracted.values, strict=True))
         features |= {

@@ -27,6 +27,11 @@ class Fold:
     test: np.ndarray
     calibrate: np.ndarray | None = None
 
+    @property
+    def seen(self) -> np.ndarray:
+        """The rows that train or calibrate."""
+        return self.train if self.calibrate is None else np.union1d(self.train, self.calibrate)
+
 
 @dataclass(frozen=True, eq=False)
 class Folds:

@@ -15,7 +15,7 @@ from .counting import Counting, within_domain
 from .labels import label_units, observed_features
 from .places import GridPoints, Places, Sites
 from .plan import Plan
-from .readings import Readings, listed
+from .readings import Readings, indented
 from .stages import Built, Work
 
 COLD = "cold_start"
@@ -147,7 +147,7 @@ def _refuse_heavy_losses(plan: Plan, log: _Log, rows: int) -> None:
     if log.lost_times > plan.sampling.cases.most_lost * log.times or log.lost_times == log.times:
         raise InputError(
             f"Missing or corrupt model output costs {log.lost_times:,} of the {log.times:,} times. "
-            f"Fetch or mend the files, or raise cases.most_lost.\n{listed(_reasons(log))}"
+            f"Fetch or mend the files, or raise cases.most_lost.\n{indented(_reasons(log))}"
         )
     if not rows:
         outside = len(log.sites - log.sites_inside)

@@ -11,7 +11,7 @@ from .building import grid_places, input_problems
 from .cases import Case, list_cases
 from .places import GridPoints, Sites
 from .plan import Plan, make_plan
-from .readings import kinds_of, listed, observation_paths, read_file, site_positions, with_site_names
+from .readings import indented, kinds_of, observation_paths, read_file, site_positions, with_site_names
 from .schedule import Output, Reads, schedule
 from .sources import Feed, find_files
 from .stages import case_files
@@ -116,7 +116,7 @@ def _report(
 ) -> None:
     if missing:
         message = f"{len(missing):,} of {count:,} {what} are missing. Fetch them, or check --data.\n"
-        message += listed(missing)
+        message += indented(missing)
         (check.problems if share > plan.sampling.cases.most_lost else check.warnings).append(message)
 
 

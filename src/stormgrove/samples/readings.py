@@ -172,7 +172,7 @@ def gather_readings(
     if not baseline_only and len(problems) > sampling.cases.most_lost * (len(problems) + len(parts)):
         raise InputError(
             f"{len(problems):,} of the {len(problems) + len(parts):,} files of the observations {name!r} "
-            f"cannot be used. Fetch or mend them, or raise cases.most_lost.\n{listed(problems)}"
+            f"cannot be used. Fetch or mend them, or raise cases.most_lost.\n{indented(problems)}"
         )
     readings = Readings(parts, problems)
     for kind in [] if baseline_only else kinds_of(sampling, name):
@@ -189,7 +189,7 @@ def gather_readings(
     return readings
 
 
-def listed(problems: list[str], most: int = 5) -> str:
+def indented(problems: list[str], most: int = 5) -> str:
     more = [f"and {len(problems) - most:,} more."] if len(problems) > most else []
     return "\n".join(f"  {each}" for each in [*problems[:most], *more])
 

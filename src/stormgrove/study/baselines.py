@@ -151,7 +151,7 @@ def reference_forecast(
     reference: Reference, data: learn.TrainingData, target: learn.Target, fold: learn.Fold
 ) -> np.ndarray:
     """The baseline for a fold's test rows, from every row that the model was fitted or calibrated on."""
-    train = fold.train if fold.calibrate is None else np.union1d(fold.train, fold.calibrate)
+    train = fold.seen
     if reference.climatology:
         return learn.climatology(reference.climatology, data, target, train, fold.test)
     samples = data.samples

@@ -32,7 +32,7 @@ from ..recipe.sampling_inputs import Source
 from ..samples import NeededInput, needed_inputs
 from ..samples.cases import DAY, Case, list_cases
 from ..samples.plan import make_plan
-from ..samples.readings import listed, reach_of
+from ..samples.readings import indented, reach_of
 from ..samples.sources import fill, floor_time
 from .running import open_recipe
 
@@ -55,7 +55,7 @@ def fetch(recipe: Recipe | str | Path, *, data: str | Path | None = None) -> Fet
     if len(fetched.absent) > settings.cases.most_lost * len(downloads):
         raise NotPublishedError(
             f"The archives do not hold {len(fetched.absent):,} of the {len(downloads):,} files; the others "
-            f"are kept. Check the dates and `address`, or try later.\n{listed(_lines(fetched.absent))}"
+            f"are kept. Check the dates and `address`, or try later.\n{indented(_lines(fetched.absent))}"
         )
     return fetched
 
@@ -64,7 +64,7 @@ def raise_failures(fetched: Fetched) -> None:
     if fetched.failed:
         raise ArchiveError(
             f"{len(fetched.failed):,} of the downloads failed. What arrived is kept, so run it again for the "
-            f"rest.\n{listed(_lines(fetched.failed))}"
+            f"rest.\n{indented(_lines(fetched.failed))}"
         )
 
 
@@ -79,11 +79,11 @@ def notes_on(fetched: Fetched) -> list[str]:
         for name, count in sorted(fetched.lacking.items())
     ]
     if fetched.absent:
-        notes.append(f"The archives do not hold these:\n{listed(_lines(fetched.absent))}")
+        notes.append(f"The archives do not hold these:\n{indented(_lines(fetched.absent))}")
     if fetched.own:
         notes.append(
             "These are your own, or have changed since they were fetched, and were left alone. Delete one to "
-            f"have it fetched.\n{listed(fetched.own)}"
+            f"have it fetched.\n{indented(fetched.own)}"
         )
     return notes
 

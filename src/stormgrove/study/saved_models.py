@@ -14,8 +14,7 @@ def seen_spans(samples: Samples, fold: learn.Fold) -> list[list[str]]:
     """The stretches of time whose rows trained or calibrated a model, as first and last times."""
     if "time" not in samples.columns:
         return []
-    rows = fold.train if fold.calibrate is None else np.concatenate([fold.train, fold.calibrate])
-    times = samples.columns["time"].iloc[rows].dropna().drop_duplicates().sort_values()
+    times = samples.columns["time"].iloc[fold.seen].dropna().drop_duplicates().sort_values()
     spans = times.groupby((times.diff() > pd.Timedelta(days=3)).cumsum()).agg(["min", "max"])
     return [[first.isoformat(), last.isoformat()] for first, last in spans.itertuples(index=False)]
 

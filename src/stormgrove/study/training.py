@@ -11,6 +11,7 @@ from ..recipe.files import parse_recipe
 from ..recipe.recipe import merged
 from ..tasks import fingerprint
 from .running import Run, run
+from .target_results import folder_name
 
 
 def _names(given: str | Sequence[str]) -> list[str]:
@@ -58,8 +59,6 @@ def train(
         test_from: Test on the rows from this time on, and train on those before.
         sections: Any other part of a recipe, such as `split={"method": "sites"}`.
     """
-    from .target_results import folder_name
-
     out = Path("runs", folder_name(target)) if out is None else Path(out)
     path = _stored(table, out) if isinstance(table, pd.DataFrame) else Path(table).resolve()
     classes = tables.named_classes(event)
