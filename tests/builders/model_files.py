@@ -65,7 +65,9 @@ def era5(variables, *, new=True, levels=None, times=2):
         name: (list(coordinates), np.broadcast_to(np.float32(values), shape), {"units": units})
         for name, (units, values) in variables.items()
     }
-    return xr.Dataset(arrays, coordinates | ({"number": 0, "expver": "0001"} if new else {}))
+    if new:
+        return xr.Dataset(arrays, coordinates | {"number": 0, "expver": "0001"})
+    return xr.Dataset(arrays, coordinates, {"history": "grib_to_netcdf -o adaptor.mars.internal-1.nc"})
 
 
 def wrfout(times=2, *, drift=0.0, first_hour=0, **variables):

@@ -23,6 +23,8 @@ def index_of(tmp_path):
 
 def write_old(path):
     packed = {"t2m": {"dtype": "int16", "scale_factor": 0.001, "add_offset": 285, "_FillValue": -32767}}
+    for name, (_, value) in SUMS.items():
+        packed[name] = {"dtype": "int16", "scale_factor": abs(value) / 1000, "_FillValue": -32767}
     era5(AIR | SUMS, new=False).to_netcdf(path, format="NETCDF3_64BIT", encoding=packed)
 
 
@@ -79,13 +81,6 @@ def test_era5_heights_and_upward_motion(index_of):
 def test_a_short_name_in_another_unit_is_another_field(index_of):
     index = index_of(era5({"w": ("m s-1", 2), "precipitation": ("furlongs per fortnight", 1)}))
     assert index.names == ["w", "precipitation_as_stored"]
-
-
-@pytest.mark.parametrize(("amounts", "last_hour"), [([1, 3, 6], 3), ([3, 1, 6], 6)])
-def test_era5_land_totals_are_not_taken_for_hourly_amounts(index_of, amounts, last_hour):
-    dataset = era5({"tp": ("m", np.array(amounts)[:, None, None] / 1000)}, times=3)
-    index = index_of(dataset.assign_coords(latitude=[40.2, 40.1, 40.0], longitude=[5.0, 5.1, 5.2, 5.3]))
-    assert index.read("precipitation", hours(2), window="1 h")[0, 0] == pytest.approx(last_hour)
 
 
 def test_a_projected_cf_file_with_bounds_and_its_own_units(index_of):
@@ -171,6 +166,7 @@ def test_ncar_s_copy_of_era5(index_of):
     dataset = era5({"CP": ("m", 0.001)}, new=False).expand_dims(forecast_hour=[1, 2], axis=1)
     dataset = dataset.assign_coords(time=[hours(-6), hours(6)]).rename(time="forecast_initial_time")
     dataset["CP"].attrs["short_name"] = "cp"
+    dataset.attrs = {"DATA_SOURCE": "ECMWF: ERA5 hourly data"}
     assert index_of(dataset).read("convective_precipitation", hours(8), window="2 h")[0, 0] == pytest.approx(
         2
     )

@@ -71,6 +71,19 @@ def test_extremes_cover_the_time_since_the_last_output(saved):
     assert index.read("max_updraft_helicity_2_5km", hours(1), window="1 h")[0, 0] == 90
 
 
+@pytest.mark.parametrize(
+    ("neighbour", "minutes"), [("14_45", 15), ("14_00", 60), ("16_00", 60), ("12_00", None)]
+)
+def test_a_lone_file_takes_its_window_from_its_neighbours(saved, neighbour, minutes):
+    path = saved(wrfout(1, first_hour=3, UP_HELI_MAX=90), "wrfout_d01_2024-05-06_15_00_00")
+    path.with_name(f"wrfout_d01_2024-05-06_{neighbour}_00").touch()
+    index = FieldIndex(path)
+    assert index.find("max_updraft_helicity_2_5km").window == (minutes and np.timedelta64(minutes, "m"))
+    if not minutes:
+        with pytest.raises(InputError, match=r"does not say what span of time.*ncrcat"):
+            index.find("max_updraft_helicity_2_5km", hours(3), window="1 h")
+
+
 def test_what_is_absent_is_named(saved):
     index = FieldIndex(saved(wrfout(MY_TRACER=3).drop_vars("PH")))
     assert index.read("MY_TRACER", RUN)[0, 0] == 3

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .. import weather
 from .canonical import GRID_RELATIVE
 from .levels import parse_level, split_level
 from .record import Record, Values
-from .times import HOUR
+from .times import HOUR, spoken
 
 _COMPONENT = re.compile(r"(?<![a-z0-9])([uv])_")
 # For each family: its unit, and the ways to compute it with the inputs that each takes, best first.
@@ -145,11 +146,26 @@ def _turn_winds(records: list[Record]) -> list[Record]:
 def _fill_wrf_windows(records: list[Record]) -> list[Record]:
     """WRF resets its extremes at each output, and a file of one time does not say when the last was."""
     unknown = [each for each in records if each.columns and each.statistic and each.window_start is None]
-    if not unknown:
-        return records
+    gaps = [*np.diff(sorted({each.valid_time for each in unknown}))]
+    for path, time in {each.path: each.valid_time for each in unknown}.items():
+        gaps += _gap_to_neighbour(path, time)
     # Files may have been left out, so a gap longer than an hour is no proof of a longer window.
-    interval = min([HOUR, *np.diff(sorted({each.valid_time for each in unknown}))])
+    interval = min(gaps) if gaps and min(gaps) <= HOUR else None
     filled = {
-        each: replace(each, window_start=max(each.valid_time - interval, each.run_time)) for each in unknown
+        each: replace(each, window_start=max(each.valid_time - (interval or HOUR), each.run_time))
+        for each in unknown
+        if interval or each.valid_time == each.run_time
     }
-    return [filled.get(record, record) for record in records]
+    return [filled.get(record, record) for record in records] if filled else records
+
+
+def _gap_to_neighbour(path: Path, time: np.datetime64) -> list[np.timedelta64]:
+    """To the nearest output within an hour that lies beside a file, by the time in WRF's file names."""
+    if stamp := re.search(r"\d{4}-\d\d-\d\d(.)\d\d(.)\d\d", path.name):
+        for minutes in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60):
+            gap = np.timedelta64(60 * minutes, "s")
+            for other in (time - gap, time + gap):
+                text = spoken(other).replace(" ", stamp[1]).replace(":", stamp[2])
+                if path.with_name(path.name.replace(stamp[0], text)).exists():
+                    return [gap]
+    return []

@@ -18,9 +18,17 @@ from .derived import formulas, partner_of
 from .files import Paths, scan
 from .record import Member, MissingFieldError, Record, Values, read_records
 from .times import Span, Time, as_span, as_time, spoken
+from .units import is_energy
 from .windows import find_route, over_window
 
 _Timeline = dict[np.datetime64, list[Record]]
+_REMEDY = (
+    "Use GRIB that states it, or give NetCDF its time bounds or a forecast's `forecast_reference_time`. "
+    'If it is hourly ERA5 or ERA5-Land, set the global attribute `source` to "ERA5" or "ERA5-Land".'
+)
+_WRF_REMEDY = (
+    "Keep the output before it in the same folder, under WRF's names, or join the files with ncrcat."
+)
 
 
 class FieldIndex:
@@ -244,6 +252,11 @@ class FieldIndex:
         if name + GRID_RELATIVE in self._ending and name not in self._ending:
             remedy = f"Add {partner_of(name)}, to turn it to true north."
             return f"{self._files()} {name} only along the grid's axes. {remedy}"
+        for each in self.records:
+            is_meant = each.name == name or (name.startswith("mean_") and is_energy(each.units))
+            if is_meant and each.statistic and each.window_start is None:
+                remedy = _WRF_REMEDY if each.columns else _REMEDY
+                return f"{each.path} does not say what span of time its {each.name} covers. {remedy}"
         if name not in self._ending and not any(
             formula.inputs[0] in self._ending for formula in formulas(name)
         ):

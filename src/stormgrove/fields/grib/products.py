@@ -12,6 +12,7 @@ from ..levels import level_name
 from .messages import Message, handle_of, load_eccodes, signed
 
 ECMWF = 98
+_ERA5, _ERA5_LAND = "ea", "l5"
 STATISTICS = {0: "mean", 1: "sum", 2: "max", 3: "min", 4: "change", 255: "range"}
 # Code table 4.4. GRIB1 gives other meanings to 13 and 14.
 _SECONDS = {0: 60, 1: 3600, 2: 86400, 10: 10800, 11: 21600, 12: 43200, 13: 1, 254: 1}
@@ -177,9 +178,11 @@ def _grib1(message: Message) -> Product:
     level = level_name(kind, *(bound * size for bound in bounds))
     member = None
     if centre == ECMWF and len(section) > 40:
-        member, is_era5 = _ecmwf_labels(message)
+        member, archive = _ecmwf_labels(message)
+        if archive == _ERA5_LAND and statistic == "sum":
+            start = run  # It sums from midnight, whatever the header says.
         # ERA5 takes some surface fields from short forecasts, but is one analysis to its users.
-        if is_era5 and kind == 1 and (start is not None or first <= 12):
+        if archive == _ERA5 and kind == 1 and (start is not None or first <= 12):
             run = valid
     elif centre == 7 and len(section) > 44 and section[40] == 1 and section[41] <= 3:
         member = {1: 0, 2: -section[42], 3: section[42]}.get(section[41])
@@ -187,14 +190,14 @@ def _grib1(message: Message) -> Product:
     return Product(Identity(1, centre, code, level, statistic), run, valid, start, member)
 
 
-_labels: dict[bytes, tuple[int | None, bool]] = {}
+_labels: dict[bytes, tuple[int | None, str]] = {}
 
 
-def _ecmwf_labels(message: Message) -> tuple[int | None, bool]:
-    """The member, and whether this is ERA5, from ECMWF's local section."""
+def _ecmwf_labels(message: Message) -> tuple[int | None, str]:
+    """The member, and the archive's class, from ECMWF's local section."""
     local = message.product[40:]
     if local not in _labels:
         number, total, archive, kind = look_up(message, "number", "totalNumber", "marsClass", "marsType")
         in_ensemble = number or total or kind in ("cf", "pf")
-        _labels[local] = number if in_ensemble else None, archive == "ea"
+        _labels[local] = number if in_ensemble else None, archive
     return _labels[local]

@@ -60,28 +60,15 @@ def scan_grib(
         if statistic and not identity.statistic:
             # Some models code a total since the start, or an hourly extreme, as an instant's value.
             start = run if statistic in ("sum", "mean") else max(run, valid - HOUR)
+            if identity.centre == ECMWF and start > run:
+                start = None  # Its extremes cover one, three or six hours.
         geometry = read_geometry(message)
         if geometry.grid_relative and field and field.definition.vector:
             name += GRID_RELATIVE
         seconds = window_seconds(start, valid)
         load = partial(_read, message, geometry, conversion, seconds)
-        records.append(
-            Record(
-                name,
-                units,
-                level,
-                run,
-                valid,
-                start,
-                statistic,
-                member,
-                geometry.layout.grid,
-                path,
-                load,
-                (),
-                description,
-            )
-        )
+        about = name, units, level, run, valid, start, statistic, member
+        records.append(Record(*about, geometry.layout.grid, path, load, description=description))
     _rename_second_choices(records, catalogue)
     return records
 

@@ -17,7 +17,8 @@ from ..levels import level_name, split_level
 from ..record import Record, Values
 from ..times import HOUR, TIMELESS, Period, as_time, window_seconds
 from ..units import is_energy
-from .coordinates import Labels, Placement, Placer, text_of
+from .coordinates import Labels, Placement, Placer, short_name, text_of
+from .ecmwf import UnsaidWindows
 from .storage import MOST_RECORDS, Slices, read_part
 
 _STATISTICS = {"accum": "sum", "sum": "sum", "avg": "mean", "average": "mean", "mean": "mean"}
@@ -58,24 +59,25 @@ class _Variable:
     def __init__(
         self, path: Path, dataset: xr.Dataset, name: str, placement: Placement, catalogue: Catalogue
     ) -> None:
-        self.path, self.dataset, self.name, self.placement, self.catalogue = (
-            path,
-            dataset,
-            name,
-            placement,
-            catalogue,
-        )
+        self.path, self.dataset, self.name = path, dataset, name
+        self.placement, self.catalogue = placement, catalogue
         self.variable = dataset.variables[name]
         self.outer = tuple(each for each in self.variable.dims if each not in (*placement.across, "expver"))
         self.units = text_of(self.variable, "units")
-        # NCAR's copy of ERA5 renames its variables, and keeps ECMWF's name in an attribute.
-        self.short_name = text_of(self.variable, "short_name") or name
+        self.short_name = short_name(name, self.variable)
         self.from_ecmwf = dataset.attrs.get("GRIB_centre", "ecmf") == "ecmf"
         said = text_of(self.variable, "GRIB_stepType") or text_of(
             self.variable, "Grib_Statistical_Interval_Type"
         )
-        method = re.search(r"time\w*: *(\w+)", text_of(self.variable, "cell_methods"))
+        # The Climate Data Store's daily statistics are named like hourly values, and say so only in passing.
+        method = re.search(r"time\w*: *(\w+)", text_of(self.variable, "cell_methods")) or re.search(
+            r"ly_reduce\(.*how=(\w+)", str(dataset.attrs.get("history"))
+        )
         self.statistic = _STATISTICS.get(method[1] if method else said.lower())
+        known_name = any(self.short_name in each.era5 for each in catalogue.definitions.values())
+        self.as_ecmwf_wrote_it = (
+            self.from_ecmwf and not method and (known_name or "GRIB_paramId" in self.variable.attrs)
+        )
 
     def records(self, names: frozenset[str] | None, period: Period | None, room: int) -> Iterator[Record]:
         labels = Labels(self.dataset, self.variable, self.outer)
@@ -95,7 +97,8 @@ class _Variable:
         if labels.start is not None and self.statistic:
             # A window is known by its end, wherever in it the file puts its time.
             start, valid = labels.start[..., 0], labels.start[..., 1]
-        ends, level_at = spread(valid, TIMELESS), spread(labels.level, None)
+        ends, level_at = spread(valid, TIMELESS).astype("datetime64[s]"), spread(labels.level, None)
+        runs = ends if labels.run is None else spread(labels.run, None).astype("datetime64[s]")
         chosen = ~np.isnat(ends)
         if len(meanings) < len(levels):
             chosen &= np.isin(level_at, np.array(list(meanings), object))
@@ -105,8 +108,6 @@ class _Variable:
             raise InputError(
                 f"it holds over {MOST_RECORDS:,} fields. Ask for fewer `names` or a shorter `period`."
             )
-        ends = ends[chosen].astype("datetime64[s]")
-        runs = ends if labels.run is None else spread(labels.run, None)[chosen].astype("datetime64[s]")
         slices = Slices(
             self.path,
             self.variable,
@@ -114,44 +115,33 @@ class _Variable:
             valid.dims[-1] if valid is not None and valid.ndim else None,
         )
         statistic = next(iter(meanings.values()))[3]
-        starts: Any = None if start is None else spread(start, None)[chosen].astype("datetime64[s]")
-        if statistic and starts is None and ends.size:
-            starts = self._ecmwf_starts(ends, runs, statistic, labels, slices)
         layout = self.placement.layout
+        starts = None if start is None else spread(start, None)
+        if statistic and starts is None and self.as_ecmwf_wrote_it and valid is not None and chosen.any():
+            members = 1 if labels.member is None else max(2, labels.member.size)
+            unsaid = UnsaidWindows(self.dataset, slices, layout.grid, ends, runs, members)
+            starts = unsaid.starts(summed=statistic == "sum" or is_energy(self.units))
         rows = zip(
             np.argwhere(chosen).tolist(),
-            ends,
-            runs,
+            ends[chosen],
+            runs[chosen],
+            [None] * chosen.sum() if starts is None else starts[chosen],
             level_at[chosen],
             spread(labels.member, None)[chosen].tolist(),
             strict=True,
         )
         description = text_of(self.variable, "long_name")
-        for number, (at, end, run, level, member) in enumerate(rows):
+        for at, end, run, began, level, member in rows:
             name, units, level, statistic, conversion, along_grid = meanings[level]
             name += "".join(f"_{each}{at[self.outer.index(each)]}" for each in labels.unexplained)
-            began = None if starts is None else starts[number]
+            if names is not None and name not in names:
+                continue
             if conversion.per_second and began is None:
                 name, units, statistic, conversion = self.name, self.units, "sum", Conversion()
-            if names is None or name in names:
-                seconds = window_seconds(began, end)
-                load = partial(_read, slices, tuple(at[: len(self.outer)]), layout, conversion, seconds)
-                name += GRID_RELATIVE * along_grid
-                yield Record(
-                    name,
-                    units,
-                    level,
-                    run,
-                    end,
-                    began,
-                    statistic,
-                    member,
-                    layout.grid,
-                    self.path,
-                    load,
-                    (),
-                    description,
-                )
+            seconds = window_seconds(began, end)
+            load = partial(_read, slices, tuple(at[: len(self.outer)]), layout, conversion, seconds)
+            about = name + GRID_RELATIVE * along_grid, units, level, run, end, began, statistic, member
+            yield Record(*about, layout.grid, self.path, load, description=description)
 
     def _meaning(
         self, level: str | None, *, catalogued: bool
@@ -214,50 +204,6 @@ class _Variable:
             return False
         first, last = (read_part(self.path, self.variable, dict.fromkeys(self.outer, at)) for at in (0, -1))
         return not (np.abs(first - last) > 1).any()
-
-    def _ecmwf_starts(
-        self, ends: np.ndarray, runs: np.ndarray, statistic: str, labels: Labels, slices: Slices
-    ) -> np.ndarray | None:
-        """ECMWF's files leave their windows unsaid. Those of anyone else are then unknown."""
-        known_name = any(self.short_name in each.era5 for each in self.catalogue.definitions.values())
-        if not (self.from_ecmwf and (known_name or "GRIB_paramId" in self.variable.attrs)):
-            return None
-        summed = statistic == "sum" or is_energy(self.units)
-        if (ends > runs).any():
-            return runs if summed and not self._is_hourly_analysis(ends, runs) else ends - HOUR
-        if text_of(self.variable, "GRIB_stepType") in ("avgad", "avgas") or _are_months(ends):
-            return ends - 24 * HOUR
-        if labels.member is not None:
-            return ends - 3 * HOUR
-        if summed and self._is_era5_land(ends, slices):
-            return (ends - HOUR).astype("datetime64[D]").astype("datetime64[s]")
-        return ends - HOUR
-
-    def _is_hourly_analysis(self, ends: np.ndarray, runs: np.ndarray) -> bool:
-        """ERA5, converted from GRIB: runs at 06 and 18 UTC of at most 12 hours, each hour summed alone."""
-        hours = (runs - runs.astype("datetime64[D]")) // HOUR
-        return bool(
-            np.isin(hours, (6, 18)).all() and (ends - runs <= 12 * HOUR).all() and np.unique(runs).size > 1
-        )
-
-    def _is_era5_land(self, ends: np.ndarray, slices: Slices) -> bool:
-        """ERA5-Land sums from midnight. ERA5 too may have 0.1° steps, but then its amounts can fall."""
-        if abs(self.placement.layout.grid.spacing_km - 11.12) > 0.05:
-            return False
-        if len(self.outer) != 1 or self.variable.sizes[self.outer[0]] != len(ends):
-            return True
-        first = ends[:48]
-        totals = np.abs([slices.read((step,)) for step in range(len(first))])
-        same_day = np.diff((first - HOUR).astype("datetime64[D]")) == np.timedelta64(0)
-        signed = self.catalogue.match("era5", self.short_name, None, "sum")
-        if signed and signed.definition.ecmwf_sign < 0:
-            return True
-        return not (np.diff(totals, axis=0)[same_day] < -0.01 * np.nanmax(totals, initial=0)).any()
-
-
-def _are_months(times: np.ndarray) -> bool:
-    """Monthly means are stamped at the start of their month, and hold the amount of a mean day."""
-    return np.unique(times).size > 2 and bool((times == times.astype("datetime64[M]")).all())
 
 
 def _read(

@@ -36,6 +36,11 @@ def text_of(variable: xr.Variable, attribute: str) -> str:
     return str(variable.attrs.get(attribute, "")).strip()
 
 
+def short_name(name: Hashable, variable: xr.Variable) -> str:
+    """NCAR's copy of ERA5 renames its variables, and keeps ECMWF's name in an attribute."""
+    return text_of(variable, "short_name") or str(name)
+
+
 def decode_times(variable: xr.Variable) -> xr.Variable | None:
     """A coordinate as `datetime64[s]`, or None if it does not hold times."""
     if " since " not in text_of(variable, "units"):
@@ -190,13 +195,11 @@ class Labels:
                 levels = _levels(dataset, plain, each)
                 if levels is not None and (self.level is None or each.ndim > self.level.ndim):
                     self.level = levels
-        if (
-            step is not None
-            and self.run is None
-            and self.valid is not None
-            and "valid_time" not in dataset.variables
-        ):
-            self.run, self.valid = self.valid, None
+        if step is not None and self.run is None and self.valid is not None:
+            if "valid_time" in dataset.variables:
+                self.run = _added(self.valid, -step)
+            else:
+                self.run, self.valid = self.valid, None
         if self.valid is None and self.run is not None:
             self.valid = self.run if step is None else _added(self.run, step)
         if own_start is not None and self.valid is not None:
