@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRegressor
 
 from stormgrove import learn
-from stormgrove.recipe.learning import PRESETS
+from stormgrove.recipe.learner_options import PRESETS
 from stormgrove.recipe.recipe import Recipe
 from stormgrove.study.running import run as run_recipe
 from stormgrove.tasks import thread_count

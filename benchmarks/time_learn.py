@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from stormgrove import learn
-from stormgrove.recipe.learning import PRESETS, Learner, Selection, Split
+from stormgrove.recipe.learner_options import PRESETS
+from stormgrove.recipe.learning import Learner, Selection, Split
 from stormgrove.tables import Feature, Samples
 from stormgrove.tasks import thread_count
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 
 import stormgrove
 from stormgrove.cli import app
-from stormgrove.recipe.learning import OPTIONS
+from stormgrove.recipe.learner_options import OPTIONS
 from stormgrove.recipe.recipe import Recipe
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from pydantic import ValidationError
+from sklearn.isotonic import IsotonicRegression
 
 from stormgrove import learn
 from stormgrove.errors import InputError
 from stormgrove.learn.calibration import fit_calibrator, prior_correction
-from stormgrove.recipe.learning import PRESETS, Learner, Split
+from stormgrove.recipe.learner_options import PRESETS
+from stormgrove.recipe.learning import Learner, Split
 from stormgrove.tables import Feature
 from stormgrove.tasks import limit_threads
 from tests.builders.learning import AMOUNT, EVENT, as_data, fit, panel
@@ -78,6 +80,15 @@ def test_training_near_the_threshold_is_calibrated_on_all_rows():
 def test_isotonic_calibration_pools_violators_and_holds_its_ends():
     calibrator = fit_calibrator(np.array([0.1, 0.2, 0.3, 0.4]), np.array([0.0, 1, 0, 1]), "isotonic")
     assert calibrator(np.array([0, 0.2, 0.3, 0.35, 1])) == pytest.approx([0, 0.5, 0.5, 0.75, 1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_isotonic_calibration_agrees_with_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    forecast = random.random(500).round(seed + 1)
+    observed, asked = (random.random(500) < forecast**2).astype(float), np.linspace(0, 1, 77)
+    expected = IsotonicRegression(out_of_bounds="clip").fit(forecast, observed).predict(asked)
+    assert fit_calibrator(forecast, observed, "isotonic")(asked) == pytest.approx(expected)
 
 
 def test_calibration_uses_rows_that_the_trees_did_not_see():

@@ -4,7 +4,8 @@ import pytest
 from stormgrove import learn
 from stormgrove.learn import planning, tuning
 from stormgrove.learn.trial_boosting import boost_trial
-from stormgrove.recipe.learning import BoostingOptions, Learner, Range, Split
+from stormgrove.recipe.learner_options import BoostingOptions
+from stormgrove.recipe.learning import Learner, Range, Split
 from stormgrove.tasks import StageCache, open_executor
 from tests.builders.learning import AMOUNT, EVENT, as_data, fit, panel
 

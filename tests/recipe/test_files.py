@@ -31,6 +31,13 @@ def test_a_recipe_saved_by_notepad_reads_the_same(tmp_path):
         (SMALLEST + "[split]\nfolds = 1", "split.folds = 1"),
         (SMALLEST + "[split]\ngap = 72", "'72 h'"),
         (SMALLEST + "[paper.learner]\nname = 'tree'", r"under \[paper\]: learner.name = 'tree'"),
+        (SMALLEST + "[split]\ngap = '9999999 weeks'", "century"),
+        (SMALLEST + "[split]\nmethod = 'date'\ntest_from = 20180101", "2024-01-31"),
+        (SMALLEST + "[split]\nmethod = 'blocks'\nby = 'year'", "`by` has no effect"),
+        (SMALLEST + "[split]\nmethod = 'sites'\nbuffer_km = 100", "`buffer_km` has no effect"),
+        (SMALLEST + "[split]\npast_only = true", "`past_only` has no effect"),
+        (SMALLEST + "[[baselines]]\ncolumn = 'a'\nevent = '> 1'\nfit = 'log'", "remove `event`"),
+        (SMALLEST + "[verification]\ncurves_by = { by = 'a', edges = [0, 1], width = 2 }", "only one"),
         (SMALLEST + "format = 2", "Upgrade Stormgrove"),
         (SMALLEST + "method = 'paper'", r"needs a \[paper\]"),
         ('table = { path = "a.csv" }\n[targets]\ncolumn = "y"', r"\[\[targets\]\]"),
@@ -39,7 +46,7 @@ def test_a_recipe_saved_by_notepad_reads_the_same(tmp_path):
         ("a = " + "[" * 5000 + "]" * 5000, "deep"),
         ("#" * 1_000_001, "too large"),
     ],
-    ids=range(11),
+    ids=lambda value: value[-30:],
 )
 def test_faults_are_named(tmp_path, text, message):
     (tmp_path / "a.toml").write_text(text)

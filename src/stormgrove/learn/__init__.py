@@ -6,11 +6,13 @@ from .components import Calibrator, Component, Linear
 from .data import TrainingData, choose_features
 from .distribution import QUANTILES, Distribution
 from .fitting import fit_model
+from .folds import Fold, Folds, UnsplittableError
 from .learners import check_learner
 from .model import FEATURE_LEVELS, FallbackWarning, Model
 from .model_file import describe_model, is_model_file, load_model
+from .place_splits import hold_out_sites
 from .planning import Plan, plan_learners
-from .splits import Fold, Folds, UnsplittableError, hold_out_sites, inner_folds, make_folds
+from .splits import inner_folds, make_folds
 from .target import Target
 
 __all__ = [

@@ -14,12 +14,13 @@ from .boosting import as_component
 from .calibration import fewer_class
 from .components import Component, sigmoid, widened
 from .data import Problem
+from .folds import Fold, Folds, UnsplittableError
 from .lessons import Lesson, prepare
 from .linear import constant
 from .members import ENOUGH_EVENTS, Member, affordable_rounds, grow
 from .model import Fallback, Model
+from .place_splits import hold_out_sites
 from .places import site_codes
-from .splits import Fold, Folds, UnsplittableError, hold_out_sites
 
 ENOUGH_ROWS = 50_000
 # The trial at unseen sites wants only a comparison and a calibration, so it trains on about this many rows.

@@ -28,18 +28,28 @@ def fewer_class(observed: np.ndarray) -> int:
     return int(min(observed.sum(), len(observed) - observed.sum()))
 
 
+def rising_steps(events: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Isotonic regression: where each step starts, and its level. SciPy's takes far longer to import."""
+    steps: list[tuple[int, float, float]] = []
+    for start, (total, count) in enumerate(zip(events.tolist(), counts.tolist(), strict=True)):
+        while steps and steps[-1][1] * count >= total * steps[-1][2]:
+            start, earlier_total, earlier_count = steps.pop()
+            total, count = total + earlier_total, count + earlier_count
+        steps.append((start, total, count))
+    starts, totals, sizes = map(np.array, zip(*steps, strict=True))
+    return starts, totals / sizes
+
+
 def fit_calibrator(
     blend: np.ndarray, observed: np.ndarray, method: Method, *, takes_log_odds: bool = False
 ) -> Calibrator:
     """From forecasts of rows that the model did not see."""
     if method == "isotonic" or (method == "auto" and fewer_class(observed) >= ISOTONIC_CASES):
-        from scipy.optimize import isotonic_regression  # scikit-learn's takes a second to import
-
         plain = Calibrator(takes_log_odds=takes_log_odds)
         knots, place, counts = np.unique(plain(blend), return_inverse=True, return_counts=True)
-        fitted = isotonic_regression(np.bincount(place, observed) / counts, weights=counts)
-        ends = np.union1d(fitted.blocks[:-1], fitted.blocks[1:] - 1)
-        return replace(plain, knots=knots[ends], levels=fitted.x[ends])
+        starts, levels = rising_steps(np.bincount(place, observed), counts)
+        ends = np.union1d(starts, np.append(starts[1:], len(knots)) - 1)
+        return replace(plain, knots=knots[ends], levels=levels[np.searchsorted(starts, ends, "right") - 1])
     odds = blend if takes_log_odds else log_odds(blend)
     # Platt's softened labels keep the fit finite where the classes do not overlap.
     events = observed.sum()

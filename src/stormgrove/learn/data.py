@@ -1,5 +1,6 @@
 """What many fits on one sample table share."""
 
+import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -15,7 +16,8 @@ from ..recipe.learning import Learner, Split
 from ..tables.names import folded
 from ..tables.sample_table import Feature, Samples, offset_label
 from ..tasks import fingerprint
-from .splits import Fold, inner_folds
+from .folds import Fold
+from .splits import inner_folds
 from .target import Target
 
 if TYPE_CHECKING:
@@ -32,32 +34,37 @@ def extremes_of(values: np.ndarray) -> np.ndarray:
 
 
 class TrainingData:
-    """Samples, with the binned values and recent work that folds, trials and targets share.
-
-    Use one from one thread at a time.
-    """
+    """Samples, with the binned values and recent work that folds, trials, targets and threads share."""
 
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
         self._shelves: dict[str, dict[Hashable, Any]] = {}
+        self._lock, self._of_thread = threading.Lock(), threading.local()
 
     def __reduce__(self) -> tuple[type, tuple[Samples]]:
         return TrainingData, (self.samples,)
 
     @cached_property
     def keys(self) -> pd.DataFrame:
-        return self.samples.keys
+        """The rows' keys. A table with none gets `original`, so that copies of a row share a fold."""
+        keys, values = self.samples.keys, self.samples.values
+        if len(keys.columns):
+            return keys
+        original, distinct = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))
+        # Where rows take few values, equal ones are no copies.
+        return keys.assign(original=original) if len(distinct) >= max(100, len(values) / 10) else keys
 
-    @cached_property
+    @property
     def binned(self) -> "Binned":
-        return trees.bin_features(self.samples.values)
+        return self.remember("binned", None, lambda: trees.bin_features(self.samples.values))
 
     @cached_property
     def digest(self) -> str:
-        """Changes with any value, column or unit."""
+        """Changes with any value, column or unit, and with the table's names for its keys."""
         samples = self.samples
         columns = pd.util.hash_pandas_object(samples.columns, index=False).to_numpy()
-        return fingerprint(samples.values, samples.features, columns, [*samples.columns], dict(samples.units))
+        names = [*samples.columns], dict(samples.units), samples.notes.get("keys")
+        return fingerprint(samples.values, samples.features, columns, names)
 
     def matrix(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         values = self.samples.values
@@ -83,14 +90,22 @@ class TrainingData:
         least, greatest, missing = np.stack(parts, axis=1)
         return np.stack([np.fmin.reduce(least), np.fmax.reduce(greatest), missing.sum(axis=0)])
 
-    def remember(self, shelf: str, key: Hashable, make: Callable[[], Kept], *, room: int = 1) -> Kept:
-        """The result of `make`, kept until `room` newer ones have come onto its shelf."""
-        kept = self._shelves.setdefault(shelf, {})
-        if key not in kept:
-            while len(kept) >= room:
+    def remember(
+        self, shelf: str, key: Hashable, make: Callable[[], Kept], *, room: int = 1, shared: bool = True
+    ) -> Kept:
+        """The result of `make`, kept until `room` newer ones have come onto its shelf.
+
+        A thread waits for what another is making. What its user will change must not be `shared`.
+        """
+        with self._lock:
+            kept = (self._shelves if shared else vars(self._of_thread)).setdefault(shelf, {})
+            while key not in kept and len(kept) >= room:
                 del kept[next(iter(kept))]
-            kept[key] = make()
-        return kept[key]
+            making, made = kept.setdefault(key, (threading.Lock(), []))
+        with making:
+            if not made:
+                made.append(make())
+        return made[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -197,6 +197,7 @@ def _xgboost(
         fingerprint(rows, columns),
         lambda: quantise(data.matrix(rows, columns)),
         room=_QUANTISED_FOLDS,
+        shared=False,
     )
     return as_component(boost(matrix, outcome[rows], parameters, rounds, weight=weight))
 

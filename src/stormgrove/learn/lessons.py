@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..recipe.learning import BestOptions
+from ..recipe.learner_options import BestOptions
 from ..tables.sample_table import Feature
 from .boosting import boost, quantise
 from .components import Linear, base_log_odds, sigmoid, widened
 from .context import ensembles, time_and_place
 from .data import Problem
 from .derived import Derivation, with_derived
+from .folds import Fold
 from .linear import fit_linear, solve_glm
 from .panel import find_neighbours
 from .site_effects import SiteEffects, fit_site_effects, outline_site_effects
-from .splits import Fold, inner_folds
+from .splits import inner_folds
 
 LINEAR_ROWS = 60_000
 SITE_FOLDS = 5

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..recipe.learning import Learner, Split
-from ..tasks import Executor, StageCache, track
+from ..recipe.learning import Learner, Screening, Split
+from ..tasks import Executor, StageCache, fingerprint, track
 from .data import Problem, TrainingData, choose_features
+from .folds import Folds
 from .learners import check_learner
-from .selection import eliminate, screen
-from .splits import Folds
+from .selection import eliminate, remembered, screen
 from .target import Target
 from .tuning import search_space, tune
 
@@ -42,7 +42,7 @@ def settle(
     plain = learner.model_copy(update={"screening": None, "selection": None, "tuning": None})
     rows = problem.wanted(rows, learner)
     if learner.screening:
-        columns, history["screening"] = screen(problem, plain, learner.screening, rows, columns)
+        columns, history["screening"] = _screened(problem, plain, learner.screening, rows, columns, cache)
     if learner.selection:
         columns, history["selection"] = eliminate(problem, plain, learner.selection, rows, columns, cache)
     if history:
@@ -53,6 +53,26 @@ def settle(
         history["tuning"] = tune(problem, plain, learner.tuning, rows, cache=cache, executor=executor)
         plain = plain.with_settings(history["tuning"]["best"])
     return plain, history
+
+
+def _screened(
+    problem: Problem,
+    learner: Learner,
+    screening: Screening,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    cache: StageCache | None,
+) -> tuple[np.ndarray, dict[str, Any]]:
+    def key() -> str:
+        given = problem.target, problem.split, problem.seed, learner, screening, rows, columns
+        return fingerprint(problem.data.digest, *given)
+
+    def work() -> tuple[list[int], dict[str, Any]]:
+        passed, record = screen(problem, learner, screening, rows, columns)
+        return passed.tolist(), record
+
+    passed, record = remembered(cache, "screening", key, work)
+    return np.array(passed), record
 
 
 def plan_learners(
@@ -104,9 +124,9 @@ def plan_learners(
 def average_settings(winners: list[dict[str, Any]], space: dict[str, Any]) -> dict[str, Any]:
     """The mean of each setting searched over a range, and the commonest of each chosen from a list."""
     pooled = {}
-    for name, searched in space.items():
+    for name in winners[0]:
         values = [winner[name] for winner in winners]
-        if isinstance(searched, list):
+        if isinstance(space[name], list):
             pooled[name] = Counter(values).most_common(1)[0][0]
         else:
             mean = sum(values) / len(values)

@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..recipe.learning import Learner, Screening, Selection
 from ..tasks import StageCache, fingerprint, map_threads, track
 from .data import Problem
+from .folds import Fold
 from .learners import fit_learner, forecast_rows, lighter, training_set
-from .splits import Fold
 
 if TYPE_CHECKING:
     from ..verification import Score

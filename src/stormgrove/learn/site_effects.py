@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..tables.sample_table import Feature
+from .folds import Fold
 from .panel import Panel
 from .places import Sites
-from .splits import Fold
 
 FEATURE = Feature("site_effect", field="site", group="site")
 FEWEST_ROWS_A_SITE, ROWS_FOR_SLOPES = 5, 30

@@ -8,7 +8,7 @@ Chen and Guestrin (2016), doi:10.1145/2939672.2939785, equations 5 and 7.
 import numpy as np
 from numba import njit
 
-from ..recipe.learning import BoostingOptions
+from ..recipe.learner_options import BoostingOptions
 from ..trees.binning import MISSING
 from .components import log_odds, sigmoid
 

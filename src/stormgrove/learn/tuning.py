@@ -11,9 +11,9 @@ from .. import tables
 from ..recipe.learning import Learner, Range, Split, Tuning
 from ..tasks import Executor, StageCache, fingerprint, track
 from .data import Problem, TrainingData, choose_features
+from .folds import Fold
 from .learners import fit_learner, forecast_rows
 from .selection import judge, mean_score, remembered
-from .splits import Fold
 from .target import Target
 
 # TPE proposes this many trials at a time, however many workers there are, so that they change no result.

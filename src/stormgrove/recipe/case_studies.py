@@ -1,14 +1,14 @@
 """Single held-out cases, shown in detail."""
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from .base import Settings, as_tuple
+from .base import Names, Settings, Several
 from .explanation import Tag
 from .learning import Moment
-from .sampling_inputs import Names, Wait, Window
+from .sampling_inputs import Wait, Window
 from .study import ForTargets, Name
 from .verification import Edges
 
@@ -34,13 +34,9 @@ class Colouring(Settings):
 class ColumnMap(Colouring):
     """A map of one column. A bare name stands for `{column = name}`."""
 
+    bare = "column"
     column: Name
     """A feature, a label or another column of the rows."""
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _from_name(cls, given: Any, handler: Any) -> Any:
-        return handler({"column": given} if isinstance(given, str) else given)
 
 
 class Contour(Settings):
@@ -61,7 +57,7 @@ class CaseStudy(ForTargets):
 
     name: Name = "Case study"
     """Its heading in the report."""
-    times: Annotated[tuple[Moment, ...], BeforeValidator(as_tuple), Field(max_length=20)] = ()
+    times: Several[Moment] = Field((), max_length=20)
     """The rows' times, in UTC, that make up one case. A bare date will do if the day has one time."""
     most_eventful: Few = 0
     """In place of `times`: this many cases of one time each, at least two days apart."""

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from ..errors import suggestion
-from .base import Duration, Settings
+from .base import ONE_WILL_DO, Duration, Settings
+from .learner_options import OPTIONS, PRESETS, Share
 from .thresholds import Conditions, ThresholdSetting
 
 Value = bool | int | float | str
-Share = Annotated[float, Field(gt=0, le=1)]
-Count = Annotated[int, Field(ge=1, le=100_000)]
-Penalty = Annotated[float, Field(ge=0)]
 
 
 def _as_datetime(given: Any) -> Any:
+    if str(given).strip(" +-").replace(".", "").isdigit():  # it would be read as seconds since 1970
+        raise ValueError("write a date as 2024-01-31, or a time as 2024-01-31T12:00:00")
     return datetime(given.year, given.month, given.day) if type(given) is date else given
 
 
@@ -26,6 +26,14 @@ def _as_utc(moment: datetime) -> datetime:
 Moment = Annotated[datetime, BeforeValidator(_as_datetime), AfterValidator(_as_utc)]
 
 _NEEDS = {"date": "test_from", "years": "test_years", "alternating": "calibrate_from"}
+_READ_BY = {
+    "test_from": ("date",),
+    "test_years": ("years",),
+    "by": ("groups", "leave-one-out", "sites-and-times", "auto"),
+    "buffer_km": ("regions", "auto"),
+    **dict.fromkeys(("test_until", "calibrate_from"), ("date", "alternating")),
+    **dict.fromkeys(("past_only", "calibration_length", "test_length"), ("alternating",)),
+}
 
 
 class Split(Settings):
@@ -51,7 +59,7 @@ class Split(Settings):
     gap: Duration = timedelta(hours=72)
     """No training row lies nearer in time than this to a held-out row."""
     by: Literal["group", "case", "day", "month", "year"] = "group"
-    """What `groups` and `leave-one-out` keep whole."""
+    """What `groups` and `leave-one-out` keep whole. Any but `group` makes `auto` split by it."""
     test_from: Moment | None = None
     """For `date`: the first time tested. Earlier rows train."""
     test_until: Moment | None = None
@@ -74,10 +82,8 @@ class Split(Settings):
         needed = _NEEDS.get(self.method)
         if needed and not getattr(self, needed):
             raise ValueError(f"the split method {self.method!r} needs `{needed}`.")
-        readers = {"test_from": ["date"], "test_years": ["years"]}
-        readers |= {name: ["date", "alternating"] for name in ("test_until", "calibrate_from")}
-        for name, methods in readers.items():
-            if getattr(self, name) is not None and self.method not in methods:
+        for name, methods in _READ_BY.items():
+            if getattr(self, name) != Split.model_fields[name].default and self.method not in methods:
                 raise ValueError(f"`{name}` has no effect on {self.method!r}. Set method = {methods[0]!r}.")
         if self.gap < timedelta(0) or min(self.calibration_length, self.test_length) < timedelta(hours=1):
             raise ValueError("`gap` cannot be negative, and blocks must be at least an hour long.")
@@ -89,137 +95,6 @@ class Split(Settings):
     def at_least(self, window: timedelta) -> "Split":
         """The same split with a gap no shorter than a label's window."""
         return self.model_copy(update={"gap": max(self.gap, window)})
-
-
-class ForestOptions(Settings):
-    """`settings` of the forest, named as in scikit-learn."""
-
-    n_estimators: Count = 200
-    """Trees."""
-    max_depth: Count = 15
-    """Splits from the root to the deepest leaf."""
-    min_samples_leaf: Count = 20
-    """Fewest rows in a leaf."""
-    min_samples_split: int = Field(2, ge=2)
-    """Fewest rows in a node that is split."""
-    max_features: Count | Share | Literal["sqrt", "log2"] | None = None
-    """Features tried at each split, or their share. By default the square root for events and a third for
-    amounts."""
-    criterion: Literal["entropy", "gini"] = "entropy"
-    """For events. Amounts use squared error."""
-    bootstrap: bool = True
-    """Whether each tree draws its own rows."""
-    max_samples: Share = 1.0
-    """The share of rows that each tree draws."""
-
-
-class BoostingOptions(Settings):
-    """`settings` of XGBoost, under its own names."""
-
-    n_estimators: Count = 300
-    """Rounds."""
-    max_depth: int = Field(6, ge=1, le=30)
-    """Splits from the root to the deepest leaf."""
-    learning_rate: Share = 0.05
-    """The share of each tree's step that is taken."""
-    subsample: Share = 1.0
-    """The share of rows in each round."""
-    colsample_bytree: Share = 1.0
-    """The share of features for each tree."""
-    colsample_bylevel: Share = 1.0
-    """The share of those for each level."""
-    colsample_bynode: Share = 1.0
-    """The share of those for each split."""
-    min_child_weight: Penalty = 1.0
-    """The least weight in a leaf."""
-    gamma: Penalty = 0.0
-    """The least gain of a split."""
-    reg_lambda: Penalty = 1.0
-    """The penalty on squared leaf values."""
-    reg_alpha: Penalty = 0.0
-    """The penalty on absolute leaf values."""
-    early_stopping_rounds: Count | None = None
-    """Choose the number of rounds on an inner fold, giving up after this many without a gain."""
-
-
-class LinearOptions(Settings):
-    """`settings` of logistic regression and the Gaussian GLMs."""
-
-    penalty: Penalty = 1e-3
-    """The ridge penalty on the coefficients of standardised features."""
-
-
-class BestOptions(Settings):
-    """`settings` of `best`."""
-
-    derive: bool = True
-    """Whether to add features from time and place."""
-    neighbours: bool = True
-    """Whether to add means over neighbouring sites, where the table is a complete panel."""
-
-
-OPTIONS: dict[str, type[Settings]] = {
-    "best": BestOptions,
-    "forest": ForestOptions,
-    "xgboost": BoostingOptions,
-    "logistic": LinearOptions,
-    "glm-identity": LinearOptions,
-    "glm-log": LinearOptions,
-}
-
-PRESETS: dict[tuple[str, str], dict[str, Any]] = {
-    ("road", "forest"): {
-        "settings": {
-            "n_estimators": 500,
-            "max_depth": 20,
-            "min_samples_leaf": 5,
-            "min_samples_split": 8,
-            "max_features": 5,
-        },
-        "class_weight": "balanced",
-        "calibration": "isotonic",
-    },
-    ("severe", "forest"): {
-        "settings": {"n_estimators": 200, "max_depth": 15, "min_samples_leaf": 20, "max_features": "sqrt"},
-        "calibration": "none",
-    },
-    ("gust", "forest"): {
-        "settings": {
-            "n_estimators": 276,
-            "max_depth": 14,
-            "min_samples_leaf": 1,
-            "min_samples_split": 13,
-            "max_samples": 0.18,
-            "max_features": 1.0,
-        }
-    },
-    ("gust", "xgboost"): {
-        "settings": {
-            "n_estimators": 277,
-            "max_depth": 6,
-            "learning_rate": 0.04,
-            "subsample": 0.6,
-            "min_child_weight": 45,
-            "gamma": 12,
-            "reg_lambda": 28,
-            "colsample_bytree": 0.82,
-            "colsample_bylevel": 0.75,
-            "colsample_bynode": 0.78,
-        }
-    },
-    ("gust", "glm-identity"): {},
-    ("gust", "glm-log"): {},
-    ("cells", "xgboost"): {
-        "settings": {
-            "n_estimators": 558,
-            "max_depth": 3,
-            "learning_rate": 0.05,
-            "subsample": 0.5,
-            "colsample_bytree": 0.5,
-        },
-        "calibration": "none",
-    },
-}
 
 
 class Range(Settings):
@@ -293,9 +168,9 @@ class Learner(Settings):
     """Start from a paper's settings for this learner."""
     settings: dict[str, Value] = Field(default_factory=dict)
     """The learner's own settings, over the preset's."""
-    features: list[str] | None = None
+    features: Annotated[list[str], ONE_WILL_DO] | None = None
     """Use only these features: names, patterns such as "uh_*", or tags such as "group:storm"."""
-    without: list[str] = Field(default_factory=list)
+    without: Annotated[list[str], ONE_WILL_DO] = Field(default_factory=list)
     """Leave out these features, given in the same way."""
     calibration: Literal["auto", "none", "isotonic", "logistic"] = "auto"
     """For events. `auto` follows the preset, or else calibrates forests, and any learner that has
@@ -312,7 +187,7 @@ class Learner(Settings):
     """For amounts: learn the error of this column, and add the column back."""
     quantiles: bool = True
     """For amounts: fit a distribution, which costs some small inner fits."""
-    exceedance: list[ThresholdSetting] = Field(default_factory=list)
+    exceedance: Annotated[list[ThresholdSetting], ONE_WILL_DO] = Field(default_factory=list)
     """For amounts: thresholds whose probabilities are issued, such as ">= 25 m/s"."""
     screening: Screening | None = None
     """Remove redundant or idle features."""

@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from .base import Settings
-from .sampling_inputs import Names
+from .base import Names, Settings
 from .verification import Grouping
 
 

@@ -5,12 +5,12 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import BaseModel, Field, model_validator
 
 from ..errors import suggestion
+from .base import Names
 from .case_studies import CaseStudy
 from .explanation import Explanation
 from .learning import Learner, Split
 from .predictors import Predictors
 from .sampling import Sampling
-from .sampling_inputs import Names
 from .study import Baseline, Experiment, Name, Table, Target
 from .variability import Variability
 from .verification import Verification
@@ -24,7 +24,7 @@ _KEPT_BY_ANY_LEARNER = {"features", "without", "train_where", "exceedance", "qua
 class Recipe(Sampling):
     """A study: its rows, its targets, its learner and its comparisons."""
 
-    format: int = FORMAT
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
     """The version of the recipe language."""
     name: Name = "study"
     """The report's title, and the run folder's name under runs/ unless another is given."""

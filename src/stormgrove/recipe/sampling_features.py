@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
-from .base import Settings, as_tuple
-from .sampling_inputs import Names, Offset, Wait, Window
+from .base import Names, Settings, Several
+from .sampling_inputs import Offset, Wait, Window
 from .thresholds import ThresholdSetting
 from .units import conversion
 
@@ -79,7 +79,7 @@ class FeatureSteps(_Hourly):
     """How old that reading may be at the issue time."""
     source: Names = ()
     """The sources to read; by default all."""
-    shift: Annotated[tuple[Offset, ...], BeforeValidator(as_tuple)] = ()
+    shift: Several[Offset] = ()
     """Leads and lags: a column for each of these times from the row's own."""
     over: Literal["max", "min", "mean", "sum", "total"] | None = None
     """A statistic of the hours in the window. `"total"` reads the model's own accumulation."""
@@ -96,9 +96,7 @@ class FeatureSteps(_Hourly):
     """The standard deviation of a Gaussian smoother, as in `"120 km"`."""
     neighbours: int = Field(0, ge=0, le=5)
     """Adds a column for each grid box up to this many steps away: 1 gives 3 × 3."""
-    members: Annotated[tuple[MemberStatistic, ...], BeforeValidator(as_tuple), Field(min_length=1)] = (
-        "mean",
-    )
+    members: Several[MemberStatistic] = Field(("mean",), min_length=1)
     """Statistics over the members that are there. `"each"` gives every member a column."""
     hours_in_a_row: ThresholdSetting | None = None
     """Counts the hours for which this has held, the present one included."""

@@ -4,12 +4,12 @@ from datetime import date, timedelta
 from string import Formatter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ..errors import suggestion
-from .base import Duration, Settings, as_tuple
+from .base import Duration, Names, Settings, Several
 from .observations import ObservationOptions
-from .thresholds import ThresholdSetting
+from .thresholds import Thresholds
 
 HOUR = timedelta(hours=1)
 _YEAR = timedelta(days=366)
@@ -33,9 +33,7 @@ def _ordered(span: tuple[timedelta, timedelta]) -> tuple[timedelta, timedelta]:
     return span
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(as_tuple)]
-Thresholds = Annotated[tuple[ThresholdSetting, ...], BeforeValidator(as_tuple)]
-Templates = Annotated[tuple[Annotated[str, AfterValidator(_template)], ...], BeforeValidator(as_tuple)]
+Templates = Several[Annotated[str, AfterValidator(_template)]]
 Offset = Annotated[Duration, Field(ge=-_YEAR, le=_YEAR)]
 Window = Annotated[tuple[Offset, Offset], AfterValidator(_ordered)]
 Wait = Annotated[Duration, Field(ge=timedelta(0), le=_YEAR)]
@@ -47,6 +45,7 @@ Months = tuple[Annotated[int, Field(ge=1, le=12)], ...]
 class Member(Settings):
     """One member of an ensemble. A bare name will do."""
 
+    bare = "name"
     name: str
     """Its name in columns and reports."""
     id: str | None = None
@@ -61,10 +60,6 @@ class Member(Settings):
     """Fields or formulas that it does not have. It is left out of the features that need them."""
     in_statistics: bool = True
     """Whether it enters means and other statistics over members."""
-
-
-def _named(given: Any) -> Any:
-    return {"name": given} if isinstance(given, str) else given
 
 
 class Source(Settings):
@@ -82,7 +77,7 @@ class Source(Settings):
     """The time between a run's outputs."""
     delay: Wait = timedelta(0)
     """How long after its nominal time a run is published."""
-    members: tuple[Annotated[Member, BeforeValidator(_named)], ...] = ()
+    members: tuple[Member, ...] = ()
     """The members, if there are several. Those of all sources make one ensemble."""
     lacks: Names = ()
     """Fields or formulas that none of its members has."""

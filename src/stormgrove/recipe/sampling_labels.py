@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from .base import Settings
 from .sampling_features import SizeSetting
-from .sampling_inputs import Thresholds, Window
-from .thresholds import ThresholdSetting
+from .sampling_inputs import Window
+from .thresholds import Thresholds, ThresholdSetting
 
 
 class _Label(Settings):

@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from .base import Settings
+from .base import Names, Settings
 from .learning import Split
-from .sampling_inputs import Names
 from .thresholds import Conditions, ThresholdSetting
 from .verification import Grouping
 
@@ -113,6 +112,10 @@ class Baseline(ForTargets):
     def _check(self) -> Self:
         if bool(self.column) == bool(self.climatology):
             raise ValueError("give a baseline exactly one of `column` and `climatology`")
+        if self.climatology and (self.event or self.fit != "auto"):
+            raise ValueError("a `climatology` takes no `event` and no `fit`")
+        if self.event and self.fit not in ("auto", "none"):
+            raise ValueError(f"fit = {self.fit!r} reads the column's amounts, so remove `event`")
         if not self.name and len(self.column) != 1:
             raise ValueError("give this baseline a `name`")
         return self

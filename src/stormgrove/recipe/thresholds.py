@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import PlainSerializer, PlainValidator
 
 from ..errors import InputError
+from .base import Several
 from .units import convert
 
 _COMPARISONS = {
@@ -78,5 +79,6 @@ def _as_text(given: Threshold | list[Threshold]) -> Any:
 ThresholdSetting = Annotated[
     Threshold, PlainValidator(Threshold.parse, json_schema_input_type=str), PlainSerializer(str)
 ]
+Thresholds = Several[ThresholdSetting]
 # Column name to the comparisons that must all hold, as in {road = [">= -5 degC", "<= 5 degC"]}.
 Conditions = dict[str, Annotated[ThresholdSetting | list[ThresholdSetting], PlainSerializer(_as_text)]]

@@ -3,8 +3,7 @@
 from pydantic import Field
 
 from .base import Settings
-from .sampling_inputs import Thresholds
-from .thresholds import ThresholdSetting
+from .thresholds import Thresholds, ThresholdSetting
 
 
 class Variability(Settings):

@@ -1,7 +1,7 @@
 """How held-out forecasts are scored, and which breakdowns the report shows."""
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -26,6 +26,7 @@ Edges = Annotated[list[float], AfterValidator(_rising)]
 class Grouping(Settings):
     """A way to divide rows. A bare name stands for `{by = name}`."""
 
+    bare = "by"
     by: str
     """A column, or a period: year, season, month, week, day, month_of_year or hour (UTC)."""
     edges: Edges | None = None
@@ -33,10 +34,11 @@ class Grouping(Settings):
     width: float | None = Field(default=None, gt=0)
     """Equal bins of this width, in place of `edges`."""
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _from_name(cls, given: Any, handler: Any) -> Any:
-        return handler({"by": given} if isinstance(given, str) else given)
+    @model_validator(mode="after")
+    def _one_kind_of_bin(self) -> Self:
+        if self.edges and self.width:
+            raise ValueError("give only one of `edges` and `width`")
+        return self
 
 
 class Frequency(Grouping):
