@@ -2,19 +2,21 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import stormgrove as sg
 from stormgrove import learn
 from stormgrove.cli import main
 from stormgrove.errors import InputError
 from stormgrove.study.run_folder import run_folder
-from stormgrove.tasks import open_executor, thread_count
+from stormgrove.tasks import limit_threads, open_executor, thread_count
 from tests.builders.station_table import station_table
 
 pytestmark = pytest.mark.usefixtures("pages")
@@ -28,6 +30,13 @@ split = { folds = 3 }
 name = "forest"
 settings = { n_estimators = 8 }
 tuning = { trials = 3, space = { max_depth = { low = 2, high = 8 } } }
+"""
+TWO_BOOSTERS = """
+name = "xgboost"
+settings.n_estimators = 5
+[[experiments]]
+name = "same rows, other labels"
+learner.offset = "wind"
 """
 KILLED = """
 import os, signal, sys
@@ -67,10 +76,11 @@ def assert_same(one, other):
 
 
 @pytest.mark.parametrize(
-    ("stage", "files", "fits_left"), [("forecasts", 2, 3), ("models", 1, 1), ("scores.json", 1, 0)]
+    ("stage", "files", "fits_left"), [("forecasts", 2, 2), ("models", 1, 3), ("scores.json", 1, 0)]
 )
 def test_a_killed_run_resumes_without_redoing_finished_folds(recipe, fits, stage, files, fits_left):
-    killed = subprocess.run([sys.executable, "-c", KILLED, stage, str(files)], cwd=recipe.parent, check=False)
+    command, one_thread = [sys.executable, "-c", KILLED, stage, str(files)], {"STORMGROVE_THREADS": "1"}
+    killed = subprocess.run(command, cwd=recipe.parent, env=os.environ | one_thread, check=False)
     assert killed.returncode == -signal.SIGKILL
     assert not (recipe.parent / "killed/model.sgm").exists()
     resumed = sg.run(recipe, out=recipe.parent / "killed")
@@ -84,6 +94,33 @@ def test_a_changed_table_is_never_served_stale(recipe, tmp_path):
     second = sg.run(recipe, out=tmp_path / "run")
     assert not first.predictions["forecast"].equals(second.predictions["forecast"])
     assert_same(second, sg.run(recipe, out=tmp_path / "fresh"))
+
+
+def test_a_renamed_key_column_reaches_the_model(recipe, tmp_path):
+    sg.run(recipe, out=tmp_path / "run")
+    station_table().rename(columns={"date": "valid"}).to_parquet(tmp_path / "gusts.parquet")
+    assert sg.run(recipe, out=tmp_path / "run").model.keys["time"] == "valid"
+
+
+def test_screening_is_not_done_again(recipe, tmp_path, monkeypatch):
+    recipe.write_text(RECIPE + "screening = { correlation = 0.9 }")
+    first = sg.run(recipe, out=tmp_path / "run")
+    for stage in ("models", "forecasts"):
+        shutil.rmtree(tmp_path / "run/cache" / stage)
+    monkeypatch.setattr("stormgrove.learn.planning.screen", None)
+    assert_same(first, sg.run(recipe, out=tmp_path / "run"))
+    assert "model_gust" not in first.model.names
+
+
+@pytest.mark.parametrize("learner", ["name = 'glm-log'", TWO_BOOSTERS])
+def test_any_number_of_threads_gives_the_same_result(recipe, tmp_path, learner):
+    station_table(days=1500).to_parquet(tmp_path / "gusts.parquet")  # long enough for BLAS to share its sums
+    recipe.write_text(RECIPE.replace(', event = ">= 12"', "").partition("name =")[0] + learner)
+    runs = []
+    for threads in (1, 4):
+        with limit_threads(threads), threadpool_limits(threads):
+            runs.append(sg.run(recipe, out=tmp_path / str(threads)))
+    pd.testing.assert_frame_equal(runs[0].predictions, runs[1].predictions, check_exact=True)
 
 
 def test_a_full_disk_is_named_and_the_last_results_stay_whole(recipe, tmp_path, monkeypatch, capsys):

@@ -1,15 +1,46 @@
 import os
+import threading
+import time
 
 import pytest
 
 from stormgrove.errors import InputError
-from stormgrove.tasks import limit_threads, map_threads, open_executor, thread_count
+from stormgrove.tasks import Executor, limit_threads, map_threads, open_executor, thread_count, track
 
 
 def test_nested_threads_share_one_budget():
     with limit_threads(4):
         assert map_threads(lambda _: thread_count(), range(2)) == [2, 2]
         assert map_threads(lambda _: thread_count(), range(9)) == [1] * 9
+
+
+def test_tasks_after_the_first_run_side_by_side():
+    both = threading.Barrier(2, timeout=20)
+
+    def task(number):
+        if number:
+            both.wait()
+        return number, thread_count()
+
+    with limit_threads(4):
+        assert Executor(2).map(task, range(3), "Tasks") == [(0, 4), (1, 2), (2, 2)]
+
+
+def test_an_interruption_ends_the_long_work_of_other_threads():
+    started, steps = threading.Event(), []
+
+    def task(number):
+        if number == 0:
+            started.wait(20)
+            raise KeyboardInterrupt
+        for step in track(range(2000), "Steps"):
+            started.set()
+            steps.append(step)
+            time.sleep(0.01)
+
+    with limit_threads(2), pytest.raises(KeyboardInterrupt):
+        map_threads(task, range(2))
+    assert 0 < len(steps) < 2000
 
 
 def test_a_task_whose_worker_dies_is_run_again(tmp_path):

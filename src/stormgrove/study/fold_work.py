@@ -9,6 +9,7 @@ import pandas as pd
 
 from .. import learn
 from ..recipe.explanation import Explanation
+from ..recipe.recipe import as_written
 from ..recipe.thresholds import Conditions
 from ..tables import Samples
 from ..tasks import Executor, file_stamp, fingerprint
@@ -53,15 +54,18 @@ class FoldWork:
         variant = replace(self.variant, learner=learner, name="", explained=False, swept=None, description="")
         saved = variant.saved_model and file_stamp(variant.saved_model)
         strata = list(variant.strata)
-        parts = self.target, self.where, variant, strata, saved, self.number, self.seed
+        # An inner split takes the outer gap unless it states its own, even if that is the default.
+        inner = [
+            step and step.split and as_written(step.split) for step in (learner.selection, learner.tuning)
+        ]
+        parts = self.target, self.where, variant, strata, inner, saved, self.number, self.seed
         return fingerprint(self.workspace.digest, *parts)
 
     def model(self, stratum: str = "", executor: Executor | None = None) -> learn.Model:
         """The fold's model, from the cache where it was kept."""
         if self.variant.saved_model:
             return load_for(self.variant.saved_model, self.target)
-        path = self.workspace.cache.path("models", fingerprint(self.key, stratum), ".sgm")
-        if path.exists():
+        if (path := self._model_path(stratum)).exists():
             return learn.load_model(path)
         fold, inside = self.fold, self._strata[stratum]
         model = learn.fit_model(
@@ -78,6 +82,9 @@ class FoldWork:
         if self.keep_model or self.number == FINAL:
             model.save(path)
         return model
+
+    def _model_path(self, stratum: str) -> Path:
+        return self.workspace.cache.path("models", fingerprint(self.key, stratum), ".sgm")
 
     @property
     def _strata(self) -> dict[str, np.ndarray]:
@@ -108,6 +115,8 @@ class FoldWork:
 
     @property
     def finished(self) -> bool:
+        if self.number == FINAL:
+            return bool(self.variant.saved_model) or self._model_path("").exists()
         strata = (self.variant.strata or [""]) if self.explanation else []
         explained = all(self.explanation_path(stratum).exists() for stratum in strata)
         return explained and self._forecast_path.exists()
@@ -118,6 +127,9 @@ class FoldWork:
 
     def run(self) -> None:
         if self.finished:
+            return
+        if self.number == FINAL:
+            self.model()
             return
         samples, parts = self.workspace.samples, [pd.DataFrame({"forecast": []}, index=np.empty(0, int))]
         for stratum, inside in self._strata.items():

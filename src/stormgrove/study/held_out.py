@@ -8,11 +8,15 @@ import pandas as pd
 from .. import learn
 from ..errors import InputError
 from ..recipe.explanation import Explanation
-from ..tasks import Executor, track
+from ..tasks import Executor, serial_blas, track
 from .fold_work import FINAL, FoldWork
 from .target_plan import TargetPlan
 from .variants import Variant, with_choices
 from .workspace import Workspace
+
+# Each fit copies its rows, so only as many run side by side as hold this many values between them.
+VALUES_AT_ONCE = 20_000_000
+VALUES_OF_A_ROW = 20  # besides its features: keys, outcomes, forecasts and derived columns
 
 
 @dataclass(frozen=True)
@@ -24,14 +28,17 @@ class HeldOut:
     """Each variant's finished folds."""
 
 
+@serial_blas()
 def fit_and_forecast(
     plan: TargetPlan, workspace: Workspace, executor: Executor, *, seed: int, keep_models: bool
 ) -> HeldOut:
+    size = len(workspace.samples) * (len(workspace.samples.features) + VALUES_OF_A_ROW)
+    folding = Executor(max(1, VALUES_AT_ONCE // size)) if executor.in_process else executor
     followed = any(each.own_settings is not None for each in plan.variants)
     main, final, history = _fold_work(plan, plan.variants[0], workspace, executor, seed)
     main = [replace(each, keep_model=keep_models or followed) for each in main]
     if followed:
-        executor.map(FoldWork.run, [each for each in main if not each.finished], "Fitting the main model")
+        _finish(main, folding, "Fitting the main model")
     chosen = [each.model().learner for each in main] if followed else []
     work = {plan.variants[0].name: main}
     for variant in plan.variants[1:]:
@@ -51,10 +58,17 @@ def fit_and_forecast(
 
     # Fold by fold, so that variants which share a fold's quantised rows follow one another.
     everything = sorted((each for folds in work.values() for each in folds), key=lambda each: each.number)
-    waiting = {(each.key, bool(each.explanation)): each for each in everything if not each.finished}
-    executor.map(FoldWork.run, list(waiting.values()), f"Fitting folds of {plan.target.name}")
+    # The refit is the longest task, so it starts early, unless it has trials to share among the workers.
+    if executor.in_process or not final.variant.learner.tuning:
+        everything.insert(1, final)
+    _finish(everything, folding, f"Fitting folds of {plan.target.name}")
     (model,) = (each.model(executor=executor) for each in track([final], "Fitting the final model", 1))
     return HeldOut(_gathered(plan, work), replace(model, history=model.history | history), work)
+
+
+def _finish(work: list[FoldWork], executor: Executor, label: str) -> None:
+    waiting = {(each.key, bool(each.explanation)): each for each in work if not each.finished}
+    executor.map(FoldWork.run, list(waiting.values()), label)
 
 
 def _explanation(plan: TargetPlan, variant: Variant) -> Explanation | None:

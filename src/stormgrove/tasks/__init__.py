@@ -5,7 +5,7 @@ from .cache import StageCache, file_stamp, fingerprint
 from .executor import Executor, open_executor
 from .forking import map_forked
 from .progress import show_progress, track
-from .threads import limit_threads, map_threads, thread_count
+from .threads import limit_threads, map_threads, serial_blas, thread_count
 
 __all__ = [
     "Executor",
@@ -17,6 +17,7 @@ __all__ = [
     "map_forked",
     "map_threads",
     "open_executor",
+    "serial_blas",
     "show_progress",
     "thread_count",
     "track",

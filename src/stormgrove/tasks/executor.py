@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ..errors import InputError
 from .progress import track
-from .threads import limit_threads, thread_count
+from .threads import limit_threads, serial_blas, stream_threads, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,7 +18,7 @@ CONNECT_SECONDS = 15
 
 
 class Executor:
-    """Runs tasks one after another, each with every thread.
+    """Runs tasks in this process, `at_once` of them side by side on threads.
 
     A task is a picklable function of one small item. It reads its inputs from the shared folder and may
     be run again if its worker dies, so it must be safe to repeat.
@@ -26,18 +26,21 @@ class Executor:
 
     in_process = True
 
+    def __init__(self, at_once: int = 1) -> None:
+        self.at_once = at_once
+
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
         """Results in the order of `items`. The first error is raised."""
         return list(track(self._results(function, items), label, len(items)))
 
     def _results(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        return map(function, items)
+        # The first runs alone, because threads that import libraries at the same time can fail.
+        yield from map(function, items[:1])
+        yield from stream_threads(function, items[1:], self.at_once)
 
 
 def _run_limited(function: Callable[[Item], Result], threads: int, item: Item) -> Result:
-    from threadpoolctl import threadpool_limits
-
-    with limit_threads(threads), threadpool_limits(threads):
+    with limit_threads(threads), serial_blas():
         return function(item)
 
 

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
+from .threads import stop_if_abandoned
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -35,7 +37,9 @@ def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterat
     """Yield the items, advancing a bar where bars are shown."""
     display = _display.get()
     if display is None:
-        yield from items
+        for item in items:
+            stop_if_abandoned()
+            yield item
         return
     bar = display.add_task(label, total=total)
     try:

@@ -1,17 +1,19 @@
 """One thread budget, shared by our kernels and by the libraries."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _budget: ContextVar[int | None] = ContextVar("thread_budget", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 @cache
@@ -36,17 +38,46 @@ def limit_threads(count: int) -> Iterator[None]:
         _budget.reset(token)
 
 
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """One thread for BLAS, whose long sums otherwise round differently on each number of cores."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+def stop_if_abandoned() -> None:
+    """End a thread's long work once Ctrl-C, or an error in another thread, has made it useless."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
+
+
+def stream_threads(function: Callable[[Item], Result], items: Sequence[Item], most: int) -> Iterator[Result]:
+    """Results in order, from at most `most` threads that share the budget."""
+    budget, outer = thread_count(), _abandoned.get()
+    threads, abandoned = min(budget, most, len(items)), outer or Event()
+
+    def within_share(item: Item) -> Result:
+        _budget.set(budget // threads)
+        _abandoned.set(abandoned)
+        stop_if_abandoned()
+        return function(item)
+
+    if threads <= 1:
+        for item in items:
+            stop_if_abandoned()
+            yield function(item)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            yield from pool.map(within_share, items)
+        finally:
+            if outer is None:
+                abandoned.set()
+
+
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Results in order, for work that releases the GIL. Nested calls share the budget."""
     items = list(items)
-    budget = thread_count()
-    threads = min(budget, len(items))
-    if threads <= 1:
-        return [function(item) for item in items]
-
-    def within_share(item: Item) -> Result:
-        with limit_threads(budget // threads):
-            return function(item)
-
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(within_share, items))
+    return list(stream_threads(function, items, len(items)))
