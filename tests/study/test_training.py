@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 import stormgrove as sg
 from stormgrove.errors import InputError
+from stormgrove.learn import tuning
 from tests.builders.station_table import station_table
 
 QUICK = {"explanation": {"enabled": False}, "verification": {"resamples": 100}}
@@ -117,3 +118,39 @@ def test_predict_keeps_the_rows_and_a_column_called_forecast(tmp_path):
     assert rows["forecast"].tolist() == model.predict(table)["forecast"].tolist()[::-1]
     assert set(sg.read_table(tmp_path / "out.csv")["forecast_input"]) == {"mine"}
     assert (rows["q05"] < rows["q95"]).all()
+
+
+def test_copies_of_a_row_share_a_fold_in_a_table_without_keys(tmp_path):
+    table = station_table(days=30).drop(columns=["date", "station"])
+    folds = train(pd.concat([table, table]), tmp_path).predictions["fold"].tolist()
+    assert folds[:300] == folds[300:]
+    assert len(set(folds)) == 5
+
+
+def test_a_split_by_month_needs_no_method(tmp_path):
+    held = train(station_table(), tmp_path, split={"by": "month"}).predictions
+    assert held["fold"].tolist() == held["time"].dt.month.astype(str).tolist()
+
+
+def test_a_baseline_is_compared_or_the_report_says_why_not(tmp_path):
+    table = station_table().assign(climatology=lambda rows: rows.model_gust, blank=np.nan)
+    outcome = train(table, tmp_path, baseline=["climatology", "blank", "blank"]).targets["gust"]
+    assert outcome.predictions["climatology_baseline"].tolist() == table["model_gust"].tolist()
+    assert "The baseline 'blank' has no values, so it is not compared." in outcome.notices
+    with pytest.raises(InputError, match="'surface' does not hold numbers"):
+        train(table, tmp_path, baselines=[{"column": "surf*"}])
+
+
+def test_a_saved_model_is_not_silently_scored_on_undated_rows(tmp_path):
+    table = station_table().drop(columns="date")
+    train(table, tmp_path / "first")
+    again = train(table, tmp_path / "again", model=str(tmp_path / "first/model.sgm"))
+    assert any("its scores are too good" in notice for notice in again.targets["gust"].notices)
+
+
+def test_an_amount_is_tuned_by_groups_with_the_ranges_of_an_event(tmp_path, monkeypatch):
+    ranges = {"max_depth": (2, 3), "class_weight": ["none", "balanced"]}
+    monkeypatch.setitem(tuning._SPACES, ("road", "forest"), ranges)
+    learner = {"name": "forest", "preset": "road", "settings": {"n_estimators": 2}, "quantiles": False}
+    run = train(station_table(), tmp_path, learner=learner | {"tuning": {"trials": 1, "groups": 2}})
+    assert list(run.model.history["tuning"]["best"]) == ["max_depth"]

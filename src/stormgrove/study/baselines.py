@@ -108,11 +108,9 @@ def _by_member(baseline: Baseline, columns: list[str]) -> tuple[tuple[str, ...],
 
 def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) -> list[Reference]:
     columns = columns_of(baseline, samples)
-    values = [_numbers(samples.column(name)) for name in columns]
+    values = [_numbers(samples, name) for name in columns]
     if target.column in columns:
         raise InputError(f"{target.column!r} is the target, so it cannot be a baseline too. Name a forecast.")
-    if all(np.isnan(each).all() for each in values):
-        return []
     raw = Reference(baseline.title, _by_member(baseline, columns), baseline.event, ceiling=baseline.ceiling)
     if (target.kind == "amount" and baseline.event) or (target.kind == "event" and baseline.fit == "factor"):
         raise InputError(
@@ -139,7 +137,16 @@ def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) ->
     ]
 
 
-def _numbers(values: np.ndarray) -> np.ndarray:
+def is_empty(baseline: Baseline, samples: Samples) -> bool:
+    columns = columns_of(baseline, samples)
+    return bool(columns) and all(np.isnan(_numbers(samples, name)).all() for name in columns)
+
+
+def _numbers(samples: Samples, name: str) -> np.ndarray:
+    values = samples.column(name)
+    coded = name not in samples.columns and samples.features[samples.names.index(name)].categories
+    if coded or values.dtype.kind not in "fiub":
+        raise InputError(f"The baseline's column {name!r} does not hold numbers. Name a forecast.")
     return values if values.dtype.kind == "f" else values.astype(np.float64)
 
 
@@ -174,7 +181,7 @@ def reference_forecast(
     if len(train) < learn.fitting.FEWEST_ROWS:
         return np.full(len(fold.test), np.nan)
     if reference.fit == "factor":
-        return values[fold.test] * (values[train] @ observed[train]) / (values[train] @ values[train])
+        return values[fold.test] * (values[train] @ observed[train]) / (values[train] @ values[train] or 1)
     if reference.fit == "log":
         # Shifted by a small value of the column's own, because such fields are mostly zero.
         positive = values[train][values[train] > 0]

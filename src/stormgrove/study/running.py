@@ -18,10 +18,10 @@ from .adapt.habits import habits
 from .data_sections import audit_section, provenance, provenance_section
 from .held_out import HeldOut, fit_and_forecast
 from .rows import audited, load_rows
-from .run_folder import run_folder
+from .run_folder import folder_name, run_folder
 from .saved_models import seen_spans
 from .target_plan import TargetPlan, plan_target, target_settings
-from .target_results import TargetResults, assess, folder_name
+from .target_results import TargetResults, assess
 from .workspace import Workspace
 
 
@@ -104,9 +104,14 @@ def run(
         target_settings(settings, target)
     out = Path("runs", folder_name(written.name)) if out is None else Path(out)
     source = None if isinstance(recipe, Recipe) else Path(recipe)
-    with run_folder(out, source) as staging, open_executor(workers, scheduler) as executor:
+    with run_folder(out, source, _inputs(settings)) as staging, open_executor(workers, scheduler) as executor:
         write_text(staging / "recipe.toml", recipe_text(written))
         return _run(settings, out, staging, executor)
+
+
+def _inputs(recipe: Recipe) -> list[Path]:
+    models = [Path(path) for path in (recipe.model, *(each.model for each in recipe.experiments)) if path]
+    return [*models, Path(recipe.data, recipe.table.path)] if recipe.table else models
 
 
 def _run(recipe: Recipe, out: Path, staging: Path, executor: Executor) -> Run:
@@ -145,7 +150,8 @@ def _run(recipe: Recipe, out: Path, staging: Path, executor: Executor) -> Run:
 
     for name, plan in plans.items():
         if partner := plan.settings.occurrence:
-            outcomes[name] = _paired(outcomes[name], outcomes[partner])
+            paired = replace(outcomes[name].model, occurrence=outcomes[partner].model)
+            outcomes[name] = replace(outcomes[name], model=paired)
         outcome, folder = outcomes[name], staging / places[name]
         outcome.model.save(folder / "model.sgm")
         write_table(outcome.predictions, folder / "predictions.parquet")
@@ -180,14 +186,6 @@ def _labelled(
         simulated=recipe.simulated,
         sampling=sampling,
     )
-
-
-def _paired(amount: Outcome, occurrence: Outcome) -> Outcome:
-    if (amount.model.kind, occurrence.model.kind) != ("amount", "event"):
-        raise InputError(
-            f"`occurrence` pairs an amount with an event. Check the target {amount.model.target!r}."
-        )
-    return replace(amount, model=replace(amount.model, occurrence=occurrence.model))
 
 
 def _page(recipe: Recipe, results: dict[str, TargetResults], closing: list[Section]) -> Page:

@@ -12,13 +12,17 @@ from ..recipe.recipe import Recipe, changed
 from ..recipe.study import Target
 from ..recipe.verification import Verification
 from ..tables import KEYS, Samples
-from .baselines import Reference, columns_of, references_of
+from .baselines import Reference, columns_of, is_empty, references_of
 from .rows import learnable
 from .saved_models import load_for
 from .variants import Variant, at_unseen_sites, variants_of
 from .workspace import Workspace
 
 RESERVED = (*KEYS, "row", "fold", "observed", "forecast", *learn.QUANTILES)
+UNDATED = (
+    "The saved model or these rows have no times, so rows that it learnt from cannot be left out. "
+    "If there are any, its scores are too good."
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class TargetPlan:
     explanation: Explanation
     folds: learn.Folds
     case_studies: list[CaseStudy]
+    notices: list[str]
 
 
 def target_settings(recipe: Recipe, target: Target) -> tuple[list[Variant], Verification, Explanation]:
@@ -88,19 +93,27 @@ def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> Targe
         except learn.UnsplittableError:
             pass  # there are no sites to hold out, and so none to memorise
     check_names(recipe, settings, samples)
+    partner = next((each for each in recipe.targets if each.title == settings.occurrence), None)
+    if partner and (target.kind, learnable(partner, samples).kind) != ("amount", "event"):
+        raise InputError(f"`occurrence` pairs an amount with an event. Check the target {target.name!r}.")
+    notices = []
     for variant in variants:
         folds_of(variant)
         if variant.saved_model:
-            load_for(variant.saved_model, target)
+            if not load_for(variant.saved_model, target).period or "time" not in samples.columns:
+                notices = [UNDATED]
         else:
             learn.check_learner(variant.learner, target.kind)
     if explanation.enabled:
         check_explanation(explanation, samples.features, target.kind)
 
     baselines = [each for each in recipe.baselines if each.is_for(settings)]
+    empty = [each for each in baselines if is_empty(each, samples)]
+    notices += [f"The baseline {each.title!r} has no values, so it is not compared." for each in empty]
+    taken = (*RESERVED, *learn.CLIMATOLOGIES)
     references = [
-        replace(each, name=f"{each.name}_baseline") if each.name in RESERVED else each
-        for each in references_of(baselines, samples, target)
+        replace(each, name=f"{each.name}_baseline") if each.name in taken and not each.climatology else each
+        for each in references_of([each for each in baselines if each not in empty], samples, target)
     ]
     names = [*RESERVED, *(each.name for each in variants[1:]), *(each.name for each in references)]
     names += [name for name in verification.columns() if name not in RESERVED]
@@ -110,12 +123,13 @@ def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> Targe
             "another `name`."
         )
     studies = [each for each in recipe.case_studies if each.is_for(settings)]
+    folds = folds_of(variants[0])
     if studies:
         from .case_studies import check_case_studies
 
-        check_case_studies(studies, folds_of(variants[0]), samples)
+        check_case_studies(studies, folds, samples)
     return TargetPlan(
-        settings, target, variants, references, verification, explanation, folds_of(variants[0]), studies
+        settings, target, variants, references, verification, explanation, folds, studies, notices
     )
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..report import Section, Table
 from ..tables import Samples
-from ..tasks import fingerprint
 from .explanation import explanation_sections, load_fold_explanation
 from .held_out import HeldOut
+from .run_folder import folder_name
 from .saved_models import outcome
 from .scoring import Sweep, score_predictions
 from .target_plan import TargetPlan
@@ -47,7 +47,7 @@ def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed
         seed=seed,
     )
     sections = [*scored.sections, *_explained(plan, held, folder), _method(plan, held)]
-    notices = [BY_ROW] * plan.folds.by_row + _unplaced(plan, samples) + scored.notices
+    notices = [BY_ROW] * plan.folds.by_row + _unplaced(plan, samples) + plan.notices + scored.notices
     return TargetResults(scored.scores, scored.verdict, notices, sections)
 
 
@@ -86,13 +86,6 @@ def _explained(plan: TargetPlan, held: HeldOut, folder: Path) -> list[Section]:
                 )
                 sections.append(Section(f"Explanation of {title}", parts))
     return sections
-
-
-def folder_name(title: str) -> str:
-    """The title itself if it is a plain name, and otherwise a safe one that stands for it alone."""
-    plain = "".join(each if each.isalnum() or each in "_-" else "_" for each in title)[:60]
-    taken = plain.casefold() in ("figures", "cache", "variants")
-    return plain if plain == title and not taken else f"{plain}-{fingerprint(title)[:6]}"
 
 
 def _method(plan: TargetPlan, held: HeldOut) -> Section:

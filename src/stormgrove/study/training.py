@@ -1,6 +1,6 @@
 """`train`: a run whose recipe is made from options."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,12 @@ from .. import tables
 from ..recipe.files import parse_recipe
 from ..recipe.recipe import merged
 from ..tasks import fingerprint
+from .run_folder import folder_name
 from .running import Run, run
-from .target_results import folder_name
 
 
-def _names(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def _names(given: str | Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([given] if isinstance(given, str) else given))
 
 
 def _given(**options: Any) -> dict[str, Any]:
