@@ -71,6 +71,7 @@ def season(year, bias=0.0):
 def test_recalibration_undoes_a_bias_without_touching_the_components(tmp_path):
     model = with_habits(freezing_model(), season(2020), "road", "when")
     found = sg.adapt(model, season(2021, bias=2), out=tmp_path / "new.sgm")
+    assert found.recalibrated
     assert "skin" in found.named("shifted") and "frozen" in found.named("as trained")
     assert (
         found.scores["scores"]["brier"]["value"]
@@ -81,6 +82,26 @@ def test_recalibration_undoes_a_bias_without_touching_the_components(tmp_path):
     np.testing.assert_array_equal(adapted.components[0].predictor.slope, model.components[0].predictor.slope)
     with pytest.raises(sg.InputError, match="trained on these times"):
         sg.adapt(adapted, season(2021), recalibrate=True)
+
+
+def test_a_recalibration_that_is_worse_or_untried_is_not_kept(tmp_path):
+    model, rows, later = freezing_model(keys={"time": "when"}), season(2021), season(2022)
+    rows.loc[:1999, "skin"] += 3  # an odd spell, which the second half does not share
+    for overlap, reason in ((rows, "not clearly better"), (rows[:200], "too short")):
+        found = sg.adapt(model, overlap, out=tmp_path / "new.sgm")
+        assert not found.recalibrated and reason in found.notes[-1]
+        issued = sg.load_model(tmp_path / "new.sgm").predict(later)["forecast"]
+        np.testing.assert_allclose(issued, chance(later["skin"]), atol=1e-6)
+    forced = sg.adapt(model, rows, recalibrate=True, force=True)
+    assert forced.recalibrated and (forced.model.predict(later)["forecast"] - issued).mean() > 0.05
+
+
+def test_hours_before_a_lag_do_not_make_it_seem_missing(tmp_path):
+    lagged = {"name": "before", "field": "skin_temperature", "unit": "degC", "shift": "-2 h"}
+    sources = {"hrrr": {"path": "*.grib2", "lead": "1 h", "runs_every": "6 h"}}
+    model = freezing_model({"features": [*FEATURES, lagged], "sources": sources})
+    found = sg.adapt(model, write_run(tmp_path, leads=(1, 2, 3)))
+    assert found.named("missing") == [] and found.rows == GRID.size
 
 
 def test_missing_predictors_are_reported_and_stop_a_recalibration():
@@ -120,10 +141,16 @@ def test_a_recipe_gives_the_model_its_new_source(tmp_path):
         "targets": [{"column": "road", "event": "<= 0 degC"}],
     }
     (tmp_path / "other.toml").write_text(tomli_w.dumps(recipe))
-    found = sg.adapt(freezing_model(), tmp_path / "other.toml", recalibrate=True)
+    found = sg.adapt(freezing_model(), tmp_path / "other.toml", recalibrate=True, force=True)
     assert found.rows == 192 and list(found.model.sampling["sources"]) == ["other"]
     issued = sg.forecast(found.model, [*tmp_path.glob("*.grib2")])["forecast"][:, :4, :12]
     assert float(issued.mean()) == pytest.approx(5 / 12, abs=0.02)
+
+    # An hour without its file gives no rows, as in training, in place of rows without predictors.
+    (tmp_path / "2024011006_f4.grib2").unlink()
+    recipe["cases"]["most_lost"] = 0.5
+    (tmp_path / "other.toml").write_text(tomli_w.dumps(recipe))
+    assert sg.adapt(freezing_model(), tmp_path / "other.toml", recalibrate=True).rows == 144
 
 
 def test_rows_without_an_outcome_still_serve_as_neighbours():
@@ -131,6 +158,6 @@ def test_rows_without_an_outcome_still_serve_as_neighbours():
     model, later = learning.fit(frame[:2400]), frame[2520:].copy()
     later["y"] += 5
     later.iloc[::12, later.columns.get_loc("y")] = np.nan
-    issued = sg.adapt(model, later, recalibrate=True).model.predict(later)
+    issued = sg.adapt(model, later, recalibrate=True, force=True).model.predict(later)
     assert issued["neighbours"].all()
     assert (issued["forecast"] - later["y"]).mean() == pytest.approx(0, abs=0.05)

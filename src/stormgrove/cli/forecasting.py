@@ -134,6 +134,7 @@ def adapt(
         list[Path], Argument(help="A table, a recipe for the new source, or model output files.")
     ],
     out: Annotated[Path | None, Option(metavar="FILE", help="Recalibrate, and write the model here.")] = None,
+    force: Annotated[bool, Option("--force", help="Recalibrate even if no trial shows a gain.")] = False,
     observed: Annotated[str | None, Option(metavar="COL", help="Outcomes, if under another name.")] = None,
     time: options.Time = None,
     data: options.Data = None,
@@ -145,12 +146,13 @@ def adapt(
     from .display import show_headline, show_table
 
     with show_progress():
-        found = adapt(model, source, out=out, observed=observed, time=time, data=data)
+        found = adapt(model, source, out=out, force=force, observed=observed, time=time, data=data)
     if as_json:
         predictors = json.loads(found.predictors.to_json(orient="records"))
         print(
             json.dumps(
-                {"rows": found.rows, "predictors": predictors, "notes": found.notes, "scores": found.scores},
+                {"rows": found.rows, "predictors": predictors, "notes": found.notes, "scores": found.scores}
+                | {"recalibrated": found.recalibrated},
                 indent=1,
             )
         )
@@ -168,7 +170,8 @@ def adapt(
         print()
         compared = {"recalibrated on the first": found.scores, **found.scores["baselines"]}
         show_headline("The overlap's second half", found.scores["kind"], compared)
-    print("", *found.notes, *[f"Wrote {out}"] * bool(out), sep="\n")
+    written = f"Wrote {out}, {'recalibrated' if found.recalibrated else 'with its calibration unchanged'}."
+    print("", *found.notes, *[written] * bool(out), sep="\n")
 
 
 def _show_forecast(result: Any, out: list[Path]) -> None:

@@ -1,18 +1,16 @@
 """The files given to a forecast: which times they allow, and which run each time reads."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputError
 from ..fields import FieldIndex, Record, load_catalogue, scan
-from ..fields.times import TIMELESS
 from ..grids import Grid
 from ..samples.expressions import Expression
-from ..samples.folder import look_up, names_to_scan
+from ..samples.folder import changing_records, look_up, names_to_scan
 from ..samples.plan import Plan
 from ..samples.schedule import Output, schedule
 from ..samples.sources import Feed, feeds_of
@@ -49,16 +47,11 @@ class GivenFiles:
         self._delays: dict[datetime, timedelta] = {}
 
     def _runs_by_time(self, records: list[Record]) -> dict[datetime, set[datetime]]:
-        changing = [
-            each
-            for each in records
-            if not ((entry := self.catalogue.get(each.name)) and entry.definition.static)
-        ]
         runs = defaultdict(set)
         for valid, run in {
-            (each.valid_time, each.run_time) for each in changing if each.valid_time != TIMELESS
+            (each.valid_time, each.run_time) for each in changing_records(records, self.catalogue)
         }:
-            runs[_moment(valid)].add(_moment(run))
+            runs[valid.item()].add(run.item())
         return dict(runs)
 
     def _nothing_usable(self) -> str:
@@ -73,8 +66,11 @@ class GivenFiles:
         """That of the first member that is there."""
         return next(index.records[-1].grid for index in self._indexes.values() if index.records)
 
-    def times(self) -> list[datetime]:
-        """The times whose windows, leads and lags lie within the span of the files."""
+    def times(self, also: Iterable[str] = ()) -> list[datetime]:
+        """The times whose windows, leads and lags lie within the span of the files.
+
+        Optional columns do not count, but for those named in `also`.
+        """
         hours, first, last = self.plan.sampling.cases.hours, self.valid_times[0], self.valid_times[-1]
         possible = [time - self._anchor for time in self.valid_times]
         possible = [time for time in possible if not hours or (time.hour in hours and not time.minute)]
@@ -83,7 +79,8 @@ class GivenFiles:
             raise InputError(
                 f"The model needs output valid at {ends} UTC, and the files run from {first} to {last}."
             )
-        needed = [column for column in self.plan.columns if not column.optional]
+        names = set(also)
+        needed = [column for column in self.plan.columns if not column.optional or column.name in names]
         spanned = [
             time
             for time, tasks in schedule(dict.fromkeys(possible, needed), self.run_for).items()
@@ -130,7 +127,3 @@ class GivenFiles:
             output = output._replace(run=self._newest(output.feed, output.valid))
         assert output.feed
         return look_up(self._indexes[output.feed], output, field)
-
-
-def _moment(time: np.datetime64) -> datetime:
-    return time.astype("datetime64[s]").item()

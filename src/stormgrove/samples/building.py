@@ -13,11 +13,12 @@ from ..tables import Samples
 from ..tasks import Executor, StageCache
 from .assembly import assemble
 from .cases import Case, list_cases
+from .folder import CaseFiles, shared_files
 from .places import GridPoints, Places, Sites
 from .plan import Plan, make_plan
 from .readings import Part, gather_readings, reach_of
 from .schedule import schedule
-from .stages import Work, build_case, case_files
+from .stages import Work, build_case
 from .timing import timing_problems
 
 _CASES_TRIED_FOR_A_GRID = 30
@@ -45,17 +46,14 @@ def build_samples(
     elif plan.counted:
         everywhere = _sites(sampling, {name: own.parts for name, own in readings.items()})
     works = []
-    for case in cases:
+    for case, shared in zip(cases, shared_files(plan, data, cases, executor), strict=True):
         reach = reach_of(sampling, case) if readings else (case.start, case.start)
         parts = {
             name: [part for part in own.parts if part.overlaps(*reach)] for name, own in readings.items()
         }
         places = _sites(sampling, parts) if everywhere is None else everywhere
-        works.append(
-            Work(
-                case, places, {name: [replace(part, sites={}) for part in own] for name, own in parts.items()}
-            )
-        )
+        bare = {name: [replace(part, sites={}) for part in own] for name, own in parts.items()}
+        works.append(Work(case, places, bare, shared))
     units = {name: own.units for name, own in readings.items()}
     built = executor.map(partial(build_case, plan, data, cache, units), works, "Building samples")
     return assemble(plan, works, built, readings)
@@ -88,7 +86,7 @@ def _native_grid(plan: Plan, data: Path, cases: list[Case]) -> Grid:
     column = next(column for column in plan.columns if column.summary.stored)
     errors = []
     for case in islice(cases, 0, None, max(1, len(cases) // _CASES_TRIED_FOR_A_GRID)):
-        files = case_files(plan, data, case)
+        files = CaseFiles(plan, data, case)
         for tasks in schedule(dict.fromkeys(case.times, (column,))).values():
             for task in tasks.values():
                 try:

@@ -1,6 +1,6 @@
 """What a recipe needs, what is wrong or missing, and what it will cost, before any work."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -9,12 +9,12 @@ from ..grids import named_grid
 from ..recipe.sampling import Sampling
 from .building import grid_places, input_problems
 from .cases import Case, list_cases
+from .folder import CaseFiles
 from .places import GridPoints, Sites
 from .plan import Plan, make_plan
 from .readings import indented, kinds_of, observation_paths, read_file, site_positions, with_site_names
 from .schedule import Output, Reads, schedule
 from .sources import Feed, find_files
-from .stages import case_files
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def inputs_of(plan: Plan, cases: list[Case]) -> list[NeededInput]:
     def add(case: Case, output: Output, fields: set[str], required: bool) -> None:
         assert output.feed
         _, run, valid = output
-        paths = tuple(output.feed.patterns(run, valid, case.name, case.start))
+        paths = tuple(output.patterns(case))
         if known := found.get(key := (output.feed.id, run, valid, paths)):
             fields, required = fields | known.fields, required or known.required
         found[key] = NeededInput(
@@ -123,52 +123,57 @@ def _report(
 def _check_model_output(plan: Plan, data: Path, cases: list[Case], check: SamplingCheck) -> list[Case]:
     """Returns the cases that have some files."""
     present: dict[str, bool] = {}
-    lost, usable, examples = 0, [], dict[Feed | None, tuple[Case, datetime]]()
-    reads = Reads(plan.columns)
+    suffices: dict[tuple[Feed | None, tuple[bool, ...]], bool] = {}
+    examples: dict[Feed | None, tuple[Case, datetime, set[Output]]] = {}
+    lost, usable, missing, reads = 0, [], set[str](), Reads(plan.columns)
     for case in cases:
         outputs = {time: reads.outputs(time) for time in case.times}
-        unique = set[Output]().union(*outputs.values())
-        paths = {
-            each: each.feed.patterns(each.run, each.valid, case.name, case.start)
-            for each in unique
-            if each.feed
-        }
+        read_at = {output: time for time, own in outputs.items() for output in own}
+        paths = {output: output.patterns(case) for output in read_at}
         new = (pattern for own in paths.values() for pattern in own if pattern not in present)
         present |= {pattern: bool(found) for pattern, found in find_files(data, new).items()}
-        whole = {output for output, own in paths.items() if any(present[pattern] for pattern in own)}
-        for time in case.times:
-            feeds, short = ({each.feed for each in own} for own in (outputs[time], outputs[time] - whole))
+        whole = set()
+        for output, own in paths.items():
+            there = tuple(present[pattern] for pattern in own)
+            # Several paths may be alternatives, or parts of a whole. Only the headers can tell which.
+            if (key := (output.feed, there)) not in suffices:
+                suffices[key] = all(there) or (
+                    any(there)
+                    and not any(_absent_fields(plan, data, case, read_at[output], {output}).values())
+                )
+            if suffices[key]:
+                whole.add(output)
+            else:
+                missing.update([each for each in own if not present[each]] if any(there) else own[:1])
+        for time, read in outputs.items():
+            feeds, short = ({each.feed for each in own} for own in (read, read - whole))
             lost += len(feeds - short) < plan.sampling.cases.least_members * len(feeds)
-            for output in outputs[time] & whole:
-                examples.setdefault(output.feed, (case, time))
+            for feed in {each.feed for each in read & whole} - examples.keys():
+                examples[feed] = case, time, {each for each in whole if each.feed is feed}
         if whole:
             usable.append(case)
-    check.files, check.missing_files = (
-        len(present),
-        sorted(pattern for pattern, found in present.items() if not found),
-    )
+    check.files, check.missing_files = sum(present.values()) + len(missing), sorted(missing)
     _report(check, plan, check.missing_files, check.files, f"model files in {data}", lost / check.times)
-    for feed in filter(examples.get, plan.feeds):
-        _check_fields(plan, data, *examples[feed], feed, check)
+    for example in filter(None, map(examples.get, plan.feeds)):
+        for message, needed in _absent_fields(plan, data, *example).items():
+            (check.problems if needed and len(plan.feeds) == 1 else check.warnings).append(message)
     return usable
 
 
-def _check_fields(
-    plan: Plan, data: Path, case: Case, time: datetime, feed: Feed | None, check: SamplingCheck
-) -> None:
-    files, tasks = case_files(plan, data, case), schedule({time: plan.columns})[time]
+def _absent_fields(plan: Plan, data: Path, case: Case, time: datetime, among: set[Output]) -> dict[str, bool]:
+    """Why each field of one time is not found in some outputs, and whether a row needs it."""
+    files = CaseFiles(plan, data, replace(case, steps=(), times=(time,)))
+    needed = {(column.summary, column.shift) for column in plan.columns if not column.optional}
     errors: dict[str, tuple[str, bool]] = {}
-    for column in plan.columns:
-        task = tasks.get((column.summary, column.shift, feed))
-        there = task and [each for each in task.outputs if any(map(files.matches.get, files.patterns[each]))]
-        for stored in column.summary.stored if there else ():
+    for (summary, shift, _), task in schedule({time: plan.columns})[time].items():
+        there = [each for each in task.outputs if each in among]
+        for stored in summary.stored if there else ():
             try:
-                files.find(there[-1], stored)  # type: ignore[index]
+                files.find(there[-1], stored)
             except InputError as error:
-                fatal = not column.optional and len(plan.feeds) == 1
-                errors[stored.name] = str(error), fatal or errors.get(stored.name, ("", False))[1]
-    for message, fatal in dict.fromkeys(errors.values()):
-        (check.problems if fatal else check.warnings).append(message)
+                if (summary, shift) in needed or stored.name not in errors:
+                    errors[stored.name] = str(error), (summary, shift) in needed
+    return dict(sorted(errors.values(), key=lambda each: each[1]))
 
 
 def _check_observations(plan: Plan, data: Path, cases: list[Case], check: SamplingCheck) -> int:
@@ -176,14 +181,15 @@ def _check_observations(plan: Plan, data: Path, cases: list[Case], check: Sampli
     sampling, sites = plan.sampling, 0
     for name in dict.fromkeys(map(sampling.observations_of, sampling.labels)):
         files = sampling.observations[name]
-        found = observation_paths(files, data, cases)
-        missing = [pattern for pattern, own in found.items() if not own]
+        paths, missing, unused = observation_paths(files, data, cases)
         types = {
             label.type for key, label in sampling.labels.items() if sampling.observations_of(key) == name
         }
-        share = 0 if types == {"outlook"} else len(missing) / len(found)
-        _report(check, plan, missing, len(found), f"files of the observations {name!r} in {data}", share)
-        if not (paths := [path for own in found.values() for path in own]):
+        count = len(paths) + len(missing)
+        share = 0 if types == {"outlook"} else len(missing) / count
+        _report(check, plan, missing, count, f"files of the observations {name!r} in {data}", share)
+        check.warnings += [f"{data / template} matches no file." for template in unused]
+        if not paths:
             continue
         try:
             frame = read_file(files, data, min(paths, key=lambda path: path.stat().st_size))

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -81,17 +82,29 @@ def kinds_of(sampling: Sampling, name: str) -> list[str]:
     return sorted(kinds)
 
 
-def observation_paths(files: ObservationFiles, data: Path, cases: Iterable[Case]) -> dict[str, list[Path]]:
-    """The files of each path, once its placeholders are filled for every case."""
-    fixed = [template for template in files.path if "{" not in template]
-    dated = (
-        fill(template, valid=time, case=case.name)
-        for template in files.path
-        if template not in fixed
+class Found(NamedTuple):
+    paths: list[Path]
+    missing: list[str]
+    unused: list[str]
+    """The recipe's paths that match no file at all, where its others do."""
+
+
+def observation_paths(files: ObservationFiles, data: Path, cases: Iterable[Case]) -> Found:
+    """Several paths are parts of a whole if they are ever found together, and otherwise alternatives."""
+    slots = {
+        tuple(fill(template, valid=time, case=case.name) for template in files.path): None
         for case in cases
         for time in case.times
-    )
-    return find_files(data, [*fixed, *dated])
+    }
+    found = find_files(data, chain(*slots))
+    present = {slot: frozenset(at for at, each in enumerate(slot) if found[each]) for slot in slots}
+    every, seen = frozenset(range(len(files.path))), sorted(set(present.values()), key=sorted)
+    # A file that is named outright, or that `fetch` writes, is always expected.
+    named = {at for at in every if files.archive or not {"*", "{"} & set(files.path[at])}
+    whole = {own: named | (max(filter(own.issubset, seen), key=len) or every) for own in seen}
+    missing = (slot[at] for slot, own in present.items() for at in sorted(whole[own] - own))
+    unused = [files.path[at] for at in sorted(every.difference(*whole.values()))]
+    return Found(list(dict.fromkeys(chain(*found.values()))), list(dict.fromkeys(missing)), unused)
 
 
 def read_file(files: ObservationFiles, data: Path, path: Path | list[Path]) -> pd.DataFrame:
@@ -158,10 +171,9 @@ def _store(sampling: Sampling, name: str, data: Path, cache: StageCache, path: P
 def gather_readings(
     sampling: Sampling, name: str, data: Path, cases: list[Case], cache: StageCache, executor: Executor
 ) -> Readings:
-    found = observation_paths(sampling.observations[name], data, cases)
-    paths = list(dict.fromkeys(path for own in found.values() for path in own))
+    paths, missing, unused = observation_paths(sampling.observations[name], data, cases)
     stored = executor.map(partial(_store, sampling, name, data, cache), paths, f"Reading {name}")
-    problems = [f"{data / pattern} is missing." for pattern, own in found.items() if not own]
+    problems = [f"{data / pattern} is missing." for pattern in missing]
     problems += [each for each in stored if isinstance(each, str)]
     parts = sorted((each for each in stored if isinstance(each, Part)), key=lambda part: part.span or ())
     baseline_only = all(
@@ -174,7 +186,7 @@ def gather_readings(
             f"{len(problems):,} of the {len(problems) + len(parts):,} files of the observations {name!r} "
             f"cannot be used. Fetch or mend them, or raise cases.most_lost.\n{indented(problems)}"
         )
-    readings = Readings(parts, problems)
+    readings = Readings(parts, problems + [f"{data / template} matches no file." for template in unused])
     for kind in [] if baseline_only else kinds_of(sampling, name):
         held = {each for part in parts for each in part.periods}
         if kind not in held:
@@ -215,15 +227,23 @@ def load_readings(parts: list[Part], start: datetime, end: datetime) -> pd.DataF
     tables = []
     for part in parts:
         with parquet.ParquetFile(part.path) as file:
-            bounds = (
-                file.metadata.row_group(group).column(0).statistics for group in range(file.num_row_groups)
-            )
-            groups = [
-                group for group, each in enumerate(bounds) if each and each.min <= end and each.max >= start
+            # An outlook that began earlier may still hold.
+            lasts = "end" if "geometry" in (names := file.schema_arrow.names) and "end" in names else "time"
+            bounds = [
+                [
+                    file.metadata.row_group(group).column(names.index(name)).statistics
+                    for name in ("time", lasts)
+                ]
+                for group in range(file.num_row_groups)
             ]
-            table = file.read_row_groups(groups, use_threads=False).replace_schema_metadata()
-        if len(table):
-            tables.append(table.filter((compute.field("time") >= start) & (compute.field("time") <= end)))
+            groups = [
+                group
+                for group, (first, last) in enumerate(bounds)
+                if first and first.min <= end and last.max >= start
+            ]
+            if groups:
+                table = file.read_row_groups(groups, use_threads=False).replace_schema_metadata()
+                tables.append(table.filter((compute.field(lasts) >= start) & (compute.field("time") <= end)))
     if tables:
         frame = pa.concat_tables(tables, promote_options="permissive").to_pandas()
     else:

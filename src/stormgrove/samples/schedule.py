@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ..recipe.sampling_inputs import HOUR
+from .cases import Case
 from .expressions import Expression
 from .plan import Column, Summary
 from .sources import Feed
@@ -19,6 +20,9 @@ class Output(NamedTuple):
     feed: Feed | None
     run: datetime | None
     valid: datetime
+
+    def patterns(self, case: Case) -> list[str]:
+        return self.feed.patterns(self.run, self.valid, case.name, case.start) if self.feed else []
 
     def window_of(self, field: Expression) -> timedelta | None:
         return (field.window or self.feed.source.step) if self.feed and field.statistic else None

@@ -11,6 +11,7 @@ from pathlib import Path
 from string import Formatter
 
 from ..errors import InputError
+from ..fields import is_model_output
 from ..recipe.sampling import Sampling
 from ..recipe.sampling_inputs import HOUR, Member, Source
 
@@ -93,18 +94,34 @@ def _written(value: object, form: str | None) -> str:
     return format(value, form or ("%Y%m%d%H" if isinstance(value, datetime) else ""))
 
 
-def matching(data: Path, pattern: str) -> list[Path]:
-    """The files of a path in which only `*` is special."""
-    if "*" not in pattern:
-        # A season asks this of a quarter of a million paths, and making a Path takes longer than the look.
-        return [data / pattern] if os.path.isfile(os.path.join(data, pattern)) else []  # noqa: PTH113, PTH118
-    escaped = "".join(part if "*" in part else glob.escape(part) for part in re.split(r"(\*+)", pattern))
-    found = (data / each for each in glob.iglob(escaped, root_dir=data, recursive=True))  # noqa: PTH207
-    return sorted(path for path in found if path.suffix != ".idx" and path.is_file())
-
-
 def find_files(data: Path, patterns: Iterable[str]) -> dict[str, list[Path]]:
-    return {pattern: matching(data, pattern) for pattern in dict.fromkeys(patterns)}
+    """The files and Zarr stores of each path, in which only `*` is special. A folder is listed only once."""
+
+    @cache
+    def listed(pattern: str) -> list[str]:
+        escaped = "".join(part if "*" in part else glob.escape(part) for part in re.split(r"(\*+)", pattern))
+        return glob.glob(escaped, root_dir=data, recursive=True)  # noqa: PTH207
+
+    def matching(pattern: str) -> list[str]:
+        name = os.path.basename(pattern)  # noqa: PTH119
+        if "*" not in name or name.startswith((".", "**")):
+            return listed(pattern) if "*" in pattern else [pattern]
+        texts = name.split("*")
+        longest, whole = max(texts, key=len), ".*".join(map(re.escape, texts))
+        likely = [each for each in listed(pattern.removesuffix(name) + "*") if longest in each]
+        return [each for each in likely if re.fullmatch(whole, os.path.basename(each))]  # noqa: PTH119
+
+    def is_input(name: str) -> bool:
+        # A season asks this of a quarter of a million paths, and making a Path takes longer than the look.
+        path = os.path.join(data, name)  # noqa: PTH118
+        if os.path.isfile(path):  # noqa: PTH113
+            return not name.endswith(".idx")
+        return os.path.isdir(path) and is_model_output(path)  # noqa: PTH112
+
+    return {
+        pattern: sorted(data / name for name in matching(pattern) if is_input(name))
+        for pattern in dict.fromkeys(patterns)
+    }
 
 
 def shown(path: Path, data: Path) -> str:

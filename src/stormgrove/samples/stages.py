@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..tasks import StageCache, file_stamp, fingerprint
+from ..tasks import StageCache, fingerprint
 from .cases import Case
 from .extraction import Extraction
-from .folder import CaseFiles
+from .folder import CaseFiles, Stamped
 from .formula_digest import formula_digest
 from .labels import Units, label_columns, observed_columns
 from .places import Places, Sites
 from .plan import Plan
 from .readings import Part, load_readings, reach_of
-from .schedule import Reads
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Work:
     places: Places
     parts: Mapping[str, list[Part]]
     """The observation files that bear on it."""
+    shared: Stamped
 
 
 @dataclass(frozen=True)
@@ -34,26 +34,20 @@ class Built:
     labels: Path
 
 
-def case_files(plan: Plan, data: Path, case: Case) -> CaseFiles:
-    reads = Reads(plan.columns).at(case.times), Reads(plan.counters).at(case.steps)
-    return CaseFiles(plan, data, case, [output for both in reads for outputs in both for output in outputs])
-
-
 def build_case(plan: Plan, data: Path, cache: StageCache, units: Units, work: Work) -> Built:
     sampling, case, places = plan.sampling, work.case, work.places
     if isinstance(places, Sites):
         where: Any = places.names, places.latitude, places.longitude
     else:
         where = places.grid.to_json(), places.points
-    files = case_files(plan, data, case)
+    files = CaseFiles(plan, data, case, work.shared)
     settings = sampling.model_dump(
         mode="json", include={"sources", "places", "fields", "derived", "features"}
     )
-    stamps = [file_stamp(path) for path in files.paths], files.matches
+    # The names carry the order of the sources, which a fingerprint of the settings does not.
+    columns = settings, plan.names, sampling.cases.window, sampling.cases.least_members
     formulas = [[term.name, formula_digest(term.formula)] for term in plan.terms() if term.formula]
-    key = fingerprint(
-        settings, sampling.cases.window, sampling.cases.least_members, formulas, case, where, stamps
-    )
+    key = fingerprint(columns, formulas, case, where, files.stamps)
     features = cache.ensure("features", key, ".npz", lambda path: _write_features(path, plan, work, files))
 
     settings = sampling.model_dump(mode="json", include={"labels", "observations"})

@@ -33,7 +33,9 @@ class Adaptation:
     rows: int
     notes: list[str]
     model: Model | None = None
-    """The recalibrated model, if one was asked for."""
+    """The model for the new source, if one was asked for."""
+    recalibrated: bool = False
+    """If false, `model` keeps its old calibration, because no trial showed a new one to be better."""
     scores: dict[str, Any] | None = None
     """`verify`'s result for a recalibration on the overlap's first half, tried on its second."""
 
@@ -47,6 +49,7 @@ def adapt(
     *,
     out: str | Path | None = None,
     recalibrate: bool = False,
+    force: bool = False,
     observed: str | None = None,
     time: str | None = None,
     data: str | Path | None = None,
@@ -56,6 +59,7 @@ def adapt(
     `source` is a table, model output files, or a recipe for the new source (with its files under `data`).
     Recalibration needs outcomes, so a table or a recipe. `observed` and `time` name a table's columns, if
     not as in training. The trees stay as they are. With a recipe, the new model takes its definitions.
+    It keeps its old calibration unless a new one is clearly better on held-out rows, or `force` is set.
     """
     model = model if isinstance(model, Model) else learn.load_model(model)
     if out is not None and Path(out).suffix.lower() != ".sgm":
@@ -74,12 +78,14 @@ def adapt(
             f"The source lacks {', '.join(missing)}, which recalibration cannot make up for. "
             "Supply them, or train again without them."
         )
+    if found.fault:
+        raise found.fault
     if found.target is None:
         raise InputError(
             "Recalibration needs what happened. Give a table with the target's column (or name another "
             "with --observed), or a recipe with the target's label."
         )
-    result = _recalibrated(result, replace(model, sampling=found.sampling), samples, found.target)
+    result = _recalibrated(result, replace(model, sampling=found.sampling), samples, found.target, force)
     if out is not None and result.model:
         result.model.save(out)
     return result
@@ -140,7 +146,9 @@ def _judged(
     return "as trained", ""
 
 
-def _recalibrated(result: Adaptation, model: Model, samples: Samples, target: learn.Target) -> Adaptation:
+def _recalibrated(
+    result: Adaptation, model: Model, samples: Samples, target: learn.Target, force: bool
+) -> Adaptation:
     notes, unseen = list(result.notes), unseen_by(model, samples, _GAP)
     if not unseen.any():
         raise InputError(
@@ -158,18 +166,23 @@ def _recalibrated(result: Adaptation, model: Model, samples: Samples, target: le
     try:
         scores = _trial(model, samples, target)
     except InputError:
-        notes.append(
-            "The overlap is too short, or lacks times, to test the recalibration on rows of its own."
-        )
-        return replace(result, notes=notes, model=adapted)
-    name = "brier" if model.kind == "event" else "rmse"
-    if scores["scores"][name]["value"] > scores["baselines"]["unchanged"]["scores"][name]["value"]:
-        notes.append(
-            "Recalibration did worse than the unchanged model in the trial. Prefer a longer overlap."
-        )
-    if (scores["scores"].get("bss", {}).get("value") or 0) < 0:
+        scores = None
+    doubt = _doubt(scores)
+    if doubt and not force:
+        notes.append(f"{doubt} So the model keeps its calibration. Give a longer overlap, or --force.")
+        return replace(result, notes=notes, model=model, scores=scores)
+    notes += [doubt] if doubt else []
+    if scores and (scores["scores"].get("bss", {}).get("value") or 0) < 0:
         notes.append("Even recalibrated, the model did worse than the base rate in the trial. Train again.")
-    return replace(result, notes=notes, model=adapted, scores=scores)
+    return replace(result, notes=notes, model=adapted, recalibrated=True, scores=scores)
+
+
+def _doubt(trial: dict[str, Any] | None) -> str | None:
+    """None if the whole interval of the change in error lies below zero."""
+    change = trial["baselines"]["unchanged"]["difference"] if trial else {}
+    if (at_worst := change.get("brier", change.get("rmse", {})).get("high")) is None:
+        return "The overlap is too short, or lacks times, to test a recalibration on rows of its own."
+    return None if at_worst < 0 else "In the trial, recalibration was not clearly better than no change."
 
 
 def _trial(model: Model, samples: Samples, target: learn.Target) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from ... import learn, tables
 from ...errors import InputError
 from ...learn import Model
 from ...recipe.files import load_recipe
-from ...recipe.sampling import Sampling
 from ...recipe.units import convert
 from ...tables import Samples
 from ...tables.names import folded
@@ -28,6 +27,8 @@ class NewRows:
     target: learn.Target | None
     sampling: dict[str, Any] | None
     """The definitions for a model of this source."""
+    fault: InputError | None = None
+    """Why training would refuse these rows. They then serve for the report alone."""
 
 
 def new_rows(
@@ -45,7 +46,7 @@ def new_rows(
     if isinstance(source, pd.DataFrame):
         return _from_table(model, source, column, time, named=bool(observed))
     paths = [Path(each) for each in ([source] if isinstance(source, str | Path) else source)]
-    if len(paths) != 1 or paths[0].is_dir() or (paths[0].is_file() and is_model_output(paths[0])):
+    if len(paths) != 1 or paths[0].is_dir() or is_model_output(paths[0]):
         return NewRows(_from_fields(model, paths), None, model.sampling)
     if paths[0].suffix.lower() == ".toml":
         return _from_recipe(model, paths[0], column, data, scratch)
@@ -90,18 +91,23 @@ def _from_recipe(model: Model, path: Path, column: str, data: str | Path | None,
 
     recipe = load_recipe(path).as_run()
     recipe = recipe.model_copy(update={"data": str(data)}) if data else recipe
-    samples = load_rows(_lenient(recipe), StageCache(scratch), Executor())
+    try:
+        samples, fault = load_rows(recipe, StageCache(scratch), Executor()), None
+    except InputError as error:
+        samples, fault = load_rows(_lenient(recipe), StageCache(scratch), Executor()), error
     if column in samples.columns and model.unit and (unit := samples.unit(column)):
         samples.columns[column] = convert(samples.columns[column].astype(float), unit, model.unit)
     sampling = stored_definitions(recipe.sample_side()) if recipe.features else model.sampling
-    return NewRows(samples, _target(model, samples, column), sampling)
+    return NewRows(samples, _target(model, samples, column), sampling, fault)
 
 
 def _from_fields(model: Model, paths: list[Path]) -> Samples:
     from ...forecasting import Forecaster, plan_of
 
-    sampling: Sampling = _lenient(plan_of(model).sampling)
-    forecaster, random = Forecaster(model, paths, sampling=sampling), np.random.default_rng(0)
+    plan, random = plan_of(model), np.random.default_rng(0)
+    forecaster = Forecaster(model, paths, sampling=_lenient(plan.sampling))
+    # Times whose windows and lags the files do not span would make their predictors seem missing.
+    forecaster.times = forecaster.files.times(each.name for each in plan.columns if not each.optional)
     values, times = [], []
     for step in forecaster:
         rows = np.flatnonzero(step.inside)

@@ -16,10 +16,10 @@ from ...report.figures.cases import Layer
 from ...samples.area_labels import counted_reports
 from ...samples.cases import Case, list_cases
 from ...samples.extraction import Extraction
+from ...samples.folder import CaseFiles
 from ...samples.places import GridPoints
 from ...samples.plan import make_plan
 from ...samples.readings import gather_readings, load_readings, observation_paths, read_file
-from ...samples.stages import case_files
 from ...tasks import Executor, StageCache
 
 PRECIPITATION_WITHIN_KM = 50
@@ -61,8 +61,7 @@ class RawFiles:
     ) -> tuple[pd.Series | None, str]:
         """The types that the nearest station reported, and a sentence that says which station that is."""
         files = self.sampling.observations[name]
-        found = observation_paths(files, self.data, self._between(start, end))
-        if not (paths := list(dict.fromkeys(path for own in found.values() for path in own))):
+        if not (paths := observation_paths(files, self.data, self._between(start, end)).paths):
             return None, f"There is no file of {name!r} for these days, so precipitation is not marked."
         frame = read_file(files, self.data, paths)
         frame = frame[frame["time"].between(start, end)]
@@ -84,9 +83,9 @@ class RawFiles:
         if not wanted:
             return {}
         whole = next(each for each in self.cases if each.name == case)
-        files = case_files(self.plan, self.data, replace(whole, steps=(time,), times=(time,)))
+        files = CaseFiles(self.plan, self.data, replace(whole, steps=(time,), times=(time,)))
         (found,) = Extraction(self.plan, GridPoints(grid), files, {time: wanted})
-        values = dict(zip(self.plan.names, found.values.reshape(-1, *grid.shape), strict=True))
+        values = dict(zip(self.plan.names, (each.reshape(grid.shape) for each in found.values), strict=True))
         return {each.name: Layer(grid.latitude, grid.longitude, values[each.name]) for each in wanted}
 
     def forecasts(
@@ -97,7 +96,7 @@ class RawFiles:
         step, sampling = self.plan.step, self.sampling
         earlier = [time - step * back for back in range(study.history // step, -1, -1)]
         steps = tuple(each for each in earlier if each >= whole.start or not sampling.cases.storms)
-        paths = case_files(self.plan, self.data, replace(whole, steps=steps, times=(time,))).paths
+        paths = CaseFiles(self.plan, self.data, replace(whole, steps=steps, times=(time,))).paths
         if study.area:
             west, south, east, north = study.area
             # A margin, so that the boxes along the map's edge are whole.
