@@ -8,7 +8,17 @@ from numpy.testing import assert_array_equal
 from stormgrove.errors import InputError
 from stormgrove.samples import check_sampling, needed_inputs, planned_columns, stages
 from stormgrove.tasks import open_executor
-from tests.builders.sampling import HOUR, PACKAGE, START, build, hourly, hourly_recipe, sampling, write_rwis
+from tests.builders.sampling import (
+    HOUR,
+    PACKAGE,
+    START,
+    build,
+    hourly,
+    hourly_recipe,
+    sampling,
+    write_output,
+    write_rwis,
+)
 
 FEATURES = [
     {"field": "temperature_2m"},
@@ -137,3 +147,74 @@ def test_the_ensemble_rain_example_gives_the_scores_worked_out_separately(real_d
     assert event.mean() == pytest.approx(0.19, abs=0.005) and np.isfinite(samples.values).all()
     assert np.mean((samples.column("fraction") - event) ** 2) == pytest.approx(0.0605, abs=5e-5)
     assert np.mean((samples.column("smoothed_fraction") - event) ** 2) == pytest.approx(0.051, abs=5e-4)
+
+
+def with_paths(settings, *paths):
+    source = settings.sources["m"].model_copy(update={"path": paths})
+    return settings.model_copy(update={"sources": {"m": source}})
+
+
+def test_alternative_paths_are_not_missing_but_parts_of_a_whole_are(tmp_path):
+    settings = with_paths(season(tmp_path, 2), "{valid:%Y%m%d%H}.grib2", "old/{valid:%Y%m%d%H}.grb")
+    (tmp_path / "old").mkdir()
+    (tmp_path / "2021011006.grib2").rename(tmp_path / "old" / "2021011006.grb")
+    check = check_sampling(settings, tmp_path)
+    assert (check.problems, check.warnings, check.files, check.missing_files) == ([], [], 8, [])
+    (tmp_path / "2021011012.grib2").unlink()
+    assert check_sampling(settings, tmp_path).missing_files == ["2021011012.grib2"]
+
+    write_output(tmp_path / "terrain.grib2", START, START, {"terrain_height": 300})
+    check = check_sampling(with_paths(settings, "terrain.grib2", "new/{valid:%Y%m%d%H}.grib2"), tmp_path)
+    assert len(check.missing_files) == 8 and "8 of 9 model files" in check.problems[0]
+
+
+def test_alternative_paths_of_observations_are_not_missing(tmp_path):
+    settings = season(tmp_path, 2)
+    (tmp_path / "rwis" / "0.csv").rename(tmp_path / "10.csv")
+    (tmp_path / "rwis" / "1.csv").rename(tmp_path / "rwis" / "11.csv")
+    paths = ("{valid:%d}.csv", "rwis/{valid:%d}.csv", "typo/*.csv")
+    files = settings.observations["rwis"].model_copy(update={"path": paths})
+    settings = settings.model_copy(update={"observations": {"rwis": files}})
+    check = check_sampling(settings, tmp_path)
+    assert (check.problems, check.warnings) == ([], [f"{tmp_path / 'typo/*.csv'} matches no file."])
+    samples = build(settings, tmp_path)
+    assert len(samples) == 8 and samples.notes["unread_observations"] == check.warnings
+
+
+def test_a_path_that_all_days_share_gives_each_only_its_own_files(tmp_path, built):
+    features = hourly_recipe([*FEATURES, {"field": "terrain_height"}]).features
+    write_output(tmp_path / "terrain.grib2", START - 999 * HOUR, START - 999 * HOUR, {"terrain_height": 300})
+    for days in (3, 4):
+        settings = with_paths(season(tmp_path, days), "*.grib2").model_copy(update={"features": features})
+        samples = build(settings, tmp_path)
+    assert len(built) == 4 and samples.column("frozen").tolist() == list(range(6, 97, 6))
+    assert set(samples.column("terrain_height")) == {300}
+
+
+def test_sources_in_another_order_are_not_taken_from_the_cache(tmp_path):
+    for name, kelvin in (("a", 270), ("b", 280)):
+        hourly(tmp_path / name, [0], lambda _, kelvin=kelvin: {"temperature_2m": kelvin})
+    for order in ("ab", "ba"):
+        sources = {name: {"path": f"{name}/*.grib2", "lead": "2 h"} for name in order}
+        features = [{"name": "t", "field": "temperature_2m", "members": "each"}]
+        samples = build(hourly_recipe(features, sources=sources, cases={"hours": [0]}), tmp_path)
+        assert (samples.column("t_a")[0], samples.column("t_b")[0]) == (270, 280)
+
+
+def test_a_zarr_store_is_a_source_and_a_changed_chunk_is_noticed(tmp_path):
+    zarr = pytest.importorskip("zarr")
+    import xarray as xr
+
+    coordinates = {
+        "time": [np.datetime64(START + hour * HOUR, "ns") for hour in (0, 24, 48)],
+        "latitude": ("latitude", [40.0, 41], {"units": "degrees_north"}),
+        "longitude": ("longitude", [0.0, 1], {"units": "degrees_east"}),
+    }
+    air = (tuple(coordinates), np.full((3, 2, 2), 270, np.float32), {"units": "K"})
+    xr.Dataset({"t2m": air}, coordinates).to_zarr(tmp_path / "era5.zarr", zarr_format=2)
+    cases = {"end": START.date() + timedelta(2), "hours": [0], "issued": None, "diagnosis": True}
+    settings = hourly_recipe(FEATURES[:1], sources={"era5": {"path": "*.zarr"}}, cases=cases)
+    assert check_sampling(settings, tmp_path).problems == []
+    assert build(settings, tmp_path).column("temperature_2m").tolist() == [270] * 12
+    zarr.open(tmp_path / "era5.zarr")["t2m"][2] = 280
+    assert build(settings, tmp_path).column("temperature_2m").tolist() == [270] * 8 + [280] * 4

@@ -163,6 +163,22 @@ def test_an_outlook_gives_its_highest_level_and_no_rows_of_its_own(tmp_path):
     assert_allclose(days[0, 24, 52:55], [0.15, 0.05, 0])
     assert np.isnan(days[1]).all()
 
+    # The next day's outlook is quiet. The first still holds at 03 UTC, and a window across both has none.
+    quiet = {"DN": 0, "VALID": "202101111200", "EXPIRE": "202101121200", "ISSUE": "202101110600"}
+    outlook["features"].append(area("0.05", 1) | {"geometry": None})
+    outlook["features"][-1]["properties"] |= quiet
+    (tmp_path / "210110_hail.geojson").write_text(json.dumps(outlook))
+    hourly(tmp_path, [28, 36, 38], air, grid=named_grid("ncep211"))
+    settings = hourly_recipe(
+        AIR,
+        cases={"start": "2021-01-11", "hours": [4, 12, 14], "window": ["-1 h", "1 h"]},
+        places={"grid": "ncep211"},
+        observations={"spc": {"path": "*.geojson"}},
+        labels=labels,
+    )
+    levels = build(settings, tmp_path).column("outlook_hail").reshape(3, 65, 93)
+    assert_allclose(levels[:, 24, 52], [0.15, np.nan, 0])
+
 
 def test_a_cell_marks_its_widened_box_in_the_hour_of_its_first_detection(tmp_path):
     grid = Grid.from_axes(np.arange(49, 52, 0.25), np.arange(9, 12, 0.25))

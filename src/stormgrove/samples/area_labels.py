@@ -67,13 +67,18 @@ def cell_label(cells: pd.DataFrame, label: CellLabel, places: Places) -> np.ndar
 
 
 def outlook_label(areas: pd.DataFrame, start: datetime, end: datetime, places: Places) -> np.ndarray:
-    """The highest level over each place, in the last outlook that covers the whole window."""
+    """The highest level over each place, in the last outlook that covers the whole window.
+
+    It is missing if the window spans two outlooks.
+    """
     import shapely
 
     result = np.zeros(len(places), dtype=np.float32)
     if "geometry" not in areas:
         return result
-    areas = areas[(areas["time"] <= start) & (areas["end"] >= end)]
+    partly = (areas["time"] < end) & (areas["end"] > start) & (areas["end"] != end)
+    if (areas := areas[(areas["time"] <= start) & (areas["end"] >= end)]).empty:
+        return result + np.nan if partly.any() else result
     areas = areas[areas["issued"].isna() | (areas["issued"] == areas["issued"].max())]
     for area, level in zip(areas["geometry"], areas["value"], strict=True):
         inside = shapely.intersects_xy(area, places.longitude, places.latitude)
