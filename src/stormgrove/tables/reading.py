@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..tasks import map_threads
 from .delimited import HEAD_ROWS, column_names, find_header, read_delimited, without_filler
 from .files import as_utf8, open_zip, read_bytes
+from .footers import LABEL, MOST_FOOTER_ROWS, summary_rows
 from .numbers import (
     MISSING_NUMBERS,
     as_text,
@@ -24,7 +25,7 @@ from .numbers import (
     parse_numbers,
     without_missing,
 )
-from .writing import FORMULA_START
+from .writing import FORMULA_START, to_arrow
 
 MOST_SHEET_CELLS = 20_000_000
 _FORMATS = {
@@ -150,7 +151,15 @@ def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path, gua
 def _tidied(frame: pd.DataFrame, name: str | Path) -> pd.DataFrame:
     if any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(drop=any(each in frame.columns for each in frame.index.names))
-    return frame.set_axis(column_names(list(frame.columns), name), axis=1).reset_index(drop=True)
+    frame = frame.set_axis(column_names(list(frame.columns), name), axis=1).reset_index(drop=True)
+    # These rows are not dropped, since whoever made the frame counts on getting each one back.
+    words = frame.tail(MOST_FOOTER_ROWS).select_dtypes(["object", "string", "category"]).to_numpy().ravel()
+    labelled = any(isinstance(cell, str) and LABEL.fullmatch(cell.strip()) for cell in words)
+    if labelled and (totals := summary_rows(to_arrow(frame))).any():
+        raise InputError(
+            f"{name} has totals or means of other rows in row {totals.argmax() + 1:,}. Remove them."
+        )
+    return frame
 
 
 def read_table(source: str | Path | pd.DataFrame) -> pd.DataFrame:
@@ -178,6 +187,8 @@ def read_table(source: str | Path | pd.DataFrame) -> pd.DataFrame:
         table = read_workbook(path)
     else:
         table = read_delimited(as_utf8(read_bytes(path), path), path)
+    if (totals := summary_rows(table)).any():
+        table = table.filter(~totals)
     mark = file_decimal_mark(table)
     columns = map_threads(
         lambda name: _typed(table[name], mark, name, path, kind == "text"), table.column_names
