@@ -71,16 +71,19 @@ def predict(
     table: options.TableFile,
     out: Annotated[Path, Option(metavar="FILE", help="The table to write; its suffix picks the format.")],
     exceedance: options.Exceedance = None,
+    confirm: options.Confirm = None,
 ) -> None:
     """Add a model's forecasts to a table's rows."""
     from ..study.predicting import predict
 
-    rows = predict(model, table, out=out, exceedance=exceedance or ())
+    rows = predict(model, table, out=out, exceedance=exceedance or (), confirm=names(confirm))
     issued = rows["forecast"].dropna()
     mean = f"; the mean forecast is {issued.mean():.4g}" if len(issued) else ""
     print(f"Wrote {len(rows):,} {'row' if len(rows) == 1 else 'rows'} to {out}{mean}.")
     if blank := len(rows) - len(issued):
         print(f"Rows without any predictor, and so without a forecast: {blank:,}.")
+    if unusual := (rows["out_of_range"] > 0).sum():
+        print(f"Rows beyond the training range, marked in the column out_of_range: {unusual:,}.")
 
 
 def explain(
@@ -91,6 +94,7 @@ def explain(
     rows: Annotated[int | None, Option(metavar="N", min=1, help="Explain this many rows, at random.")] = None,
     row: Annotated[int | None, Option(metavar="N", min=1, help="The row whose waterfall is drawn.")] = None,
     observed: Annotated[str | None, Option(metavar="COL", help="Outcomes, if under another name.")] = None,
+    confirm: options.Confirm = None,
     seed: options.Seed = 0,
 ) -> None:
     """Say why a model forecasts as it does for a table's rows."""
@@ -98,5 +102,15 @@ def explain(
     from ..tasks import show_progress
 
     with show_progress():
-        report = explain(model, table, out, method=method, rows=rows, row=row, observed=observed, seed=seed)
+        report = explain(
+            model,
+            table,
+            out,
+            method=method,
+            rows=rows,
+            row=row,
+            observed=observed,
+            confirm=names(confirm),
+            seed=seed,
+        )
     print(f"Report: {report}")

@@ -20,6 +20,10 @@ Baselines = Annotated[list[str] | None, Option(metavar="COL,COL", help="Forecast
 Exceedance = Annotated[
     list[str] | None, Option(metavar="RULE", help='For amounts, add the probability of this, such as ">=25".')
 ]
+Confirm = Annotated[
+    list[str] | None,
+    Option(metavar="COL,COL", help="Columns to use although they seem to be in other units."),
+]
 Seed = Annotated[int, Option(metavar="N", min=0, help="The seed of every random choice.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Local processes to share the work among.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to hand the work to.")]

@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..recipe.learning import Learner, Split
 from ..tables.sample_table import Feature
+from ..tables.training_record import feature_quantiles, find_habits
 from ..tasks import Executor, StageCache, fingerprint
 from .best import fit_best
 from .calibration import FEWEST_CASES, Method, fewer_class, fit_calibrator, recalibrate
@@ -16,7 +17,7 @@ from .data import Problem, TrainingData, choose_features, extremes_of
 from .distribution import fit_distribution
 from .learners import Fitted, check_learner, fit_learner, forecast_rows, lighter
 from .linear import copy_of
-from .model import FEATURE_LEVELS, Model
+from .model import Model
 from .planning import settle
 from .target import Target
 
@@ -191,9 +192,9 @@ def _with_coverage(model: Model, data: TrainingData, rows: np.ndarray) -> Model:
         return values
 
     some = rows if len(rows) <= _QUANTILE_ROWS else np.random.default_rng(0).choice(rows, _QUANTILE_ROWS)
-    ordered = np.sort(values_of(np.sort(some)).T, axis=1)
-    last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
-    quantiles = np.take_along_axis(ordered, np.round(np.outer(last, FEATURE_LEVELS)).astype(np.intp), axis=1)
+    quantiles = feature_quantiles(values := values_of(some := np.sort(some)))
+    if "keys" in samples.notes:  # only a user's table can come in other units
+        model = replace(model, habits=find_habits(values, data.keys.iloc[some]))
     extremes = data.extremes(rows)[:, columns]
     if model.names[-1] not in positions:
         extremes[:, -1] = extremes_of(samples.column(model.names[-1])[rows].astype(np.float32))

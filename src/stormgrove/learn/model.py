@@ -1,7 +1,7 @@
 """A fitted model, and the numbers it issues."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -13,13 +13,13 @@ from .. import tables
 from ..errors import InputError
 from ..recipe.thresholds import Threshold, ThresholdSetting
 from ..tables.sample_table import Feature, Samples
+from ..tables.training_record import FEATURE_LEVELS as FEATURE_LEVELS
+from ..tables.training_record import Habits, TrainingRecord
 from .components import Calibrator, Component
 from .derived import Derivation, with_derived, without_sites
 from .distribution import QUANTILES, Distribution
 from .panel import Neighbours
 
-# The shares at which each feature's training quantiles are kept. The first and last give its range.
-FEATURE_LEVELS = (0.0, 0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999, 1.0)
 _SIGN_WORDS = {">=": "at_least", ">": "above", "<=": "at_most", "<": "below"}
 
 Table: TypeAlias = pd.DataFrame | Samples | str | Path
@@ -68,6 +68,7 @@ class Model:
     """Features by FEATURE_LEVELS, over the training rows."""
     missing_share: np.ndarray | None = None
     """For each feature, over the training rows."""
+    habits: Habits | None = None
     period: tuple[str, str] | None = None
     """The first and last training times, in ISO form."""
     domain: dict[str, Any] = field(default_factory=dict)
@@ -214,12 +215,36 @@ class Model:
                 seen.update(zip(each.names, each.quantiles, strict=True))
         return seen
 
-    def predict(self, table: Table, *, exceedance: Iterable[Threshold | str] = ()) -> pd.DataFrame:
+    @property
+    def record(self) -> TrainingRecord | None:
+        """What `tables.check_new_rows` judges a table by."""
+        if self.quantiles is None or self.missing_share is None:
+            return None
+        seen, months = self.seen_in_training(), self.domain.get("months", ())
+        quantiles = np.array([seen[name] for name in self.names])
+        # The habits of the rows in which an amount occurred say little of the others.
+        habits = self.habits
+        if self.occurrence:
+            habits = self.occurrence.habits if self.occurrence.names == self.names else None
+        return TrainingRecord(self.features, quantiles, self.missing_share, habits, months, self.keys)
+
+    def predict(
+        self,
+        table: Table,
+        *,
+        exceedance: Iterable[Threshold | str] = (),
+        confirm: Sequence[str] = (),
+        mark: bool = False,
+    ) -> pd.DataFrame:
         """`forecast` for each row, in order; for amounts also q05 … q95 and the thresholds' probabilities.
 
         With an occurrence model, `occurrence` is added and the probabilities allow for it, while `forecast`
         and the quantiles are those of an amount that occurs. A model that reads neighbouring sites adds
         `neighbours`, false where some were absent and a plainer model was used.
+
+        Args:
+            confirm: Columns to use as they stand, although they seem to be in another unit.
+            mark: Add `out_of_range`, the number of each row's predictors beyond their training range.
         """
         rows = table if isinstance(table, Samples) else tables.read_table(table)
         exceedance = [*self.thresholds(exceedance).values()]
@@ -228,10 +253,10 @@ class Model:
         if self.occurrence:
             columns = self.with_occurrence(columns, self.occurrence.issue(self.occurrence.matrix(rows)))
         if not isinstance(rows, Samples):
-            seen = self.seen_in_training()
-            quantiles = None if self.quantiles is None else np.array([seen[name] for name in self.names])
-            blank = tables.check_new_rows(rows, self.features, X, quantiles, self.missing_share)
+            blank, beyond = tables.check_new_rows(rows, X, self.record, confirm)
             columns = {name: np.where(blank, np.nan, values) for name, values in columns.items()}
+            if mark:
+                columns["out_of_range"] = beyond
         if self.reads_neighbours:
             columns["neighbours"] = ~self.falls_back(X)
             if not isinstance(table, Samples) and (count := (~columns["neighbours"]).sum()):

@@ -42,6 +42,9 @@ def check_model(model: Model) -> None:
         require(0 <= model.fallback.gate < width, "its fallback reads a column that it lacks")
     shapes = (model.quantiles, (inputs, len(FEATURE_LEVELS))), (model.missing_share, (inputs,))
     require(all(array is None or array.shape == shape for array, shape in shapes), "its ranges are misshapen")
+    require(not model.habits or model.habits.fits(inputs), "its record of training is misshapen")
+    months = model.domain.get("months", [])
+    require(isinstance(months, list) and all(each in range(1, 13) for each in months), "its months are none")
     model.thresholds()
     if model.occurrence:
         require(

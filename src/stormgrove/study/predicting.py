@@ -15,16 +15,21 @@ def predict(
     *,
     out: str | Path | None = None,
     exceedance: Sequence[str] = (),
+    confirm: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The rows in order, plus `forecast`; for amounts also q05 … q95 and any thresholds' probabilities.
 
-    A column of the table that has one of those names is kept, with "_input" after it.
+    `out_of_range` counts each row's predictors that lie beyond their training range. A column of the
+    table that has one of those names is kept, with "_input" after it.
+
+    Args:
+        confirm: Columns to use as they stand, although they seem to be in another unit.
     """
     if out is not None:
         tables.table_writer(out)
     model = model if isinstance(model, Model) else load_model(model)
     frame = tables.read_table(table)
-    issued = model.predict(frame, exceedance=exceedance).set_axis(frame.index)
+    issued = model.predict(frame, exceedance=exceedance, confirm=confirm, mark=True).set_axis(frame.index)
     if model.simulated:
         issued["simulated"] = True
     for name in frame.columns.intersection(issued.columns):
