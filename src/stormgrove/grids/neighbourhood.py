@@ -132,6 +132,11 @@ def neighbourhood(values: ArrayLike, grid: Grid, radius_km: float, statistic: st
 
 def shift(values: ArrayLike, grid: Grid, *, north: int = 0, east: int = 0) -> np.ndarray:
     """At each point, the value so many boxes to its north and east; NaN beyond the grid."""
-    row, column = np.indices(grid.shape, sparse=True)
-    points = grid.box_at(row + north, column + east)
-    return np.where(points >= 0, grid.flatten(values)[..., points], np.float32(np.nan))
+    field, (rows, columns) = grid.field(values), grid.shape
+    if grid.wraps:
+        field, east = np.roll(field, -east, axis=-1), 0
+    result = np.full_like(field, np.nan)
+    result[..., max(-north, 0) : max(rows - north, 0), max(-east, 0) : max(columns - east, 0)] = field[
+        ..., max(north, 0) : max(rows + north, 0), max(east, 0) : max(columns + east, 0)
+    ]
+    return result

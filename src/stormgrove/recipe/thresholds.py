@@ -1,6 +1,5 @@
 """Comparisons such as "<= 0 degC"."""
 
-import operator
 import re
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -13,12 +12,12 @@ from .base import Several
 from .units import convert
 
 _COMPARISONS = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "<": operator.lt,
-    ">": operator.gt,
-    "==": operator.eq,
-    "!=": operator.ne,
+    "<=": lambda values, low, high: values <= high,
+    ">=": lambda values, low, high: values >= low,
+    "<": lambda values, low, high: values < low,
+    ">": lambda values, low, high: values > high,
+    "==": lambda values, low, high: (values >= low) & (values <= high),
+    "!=": lambda values, low, high: (values < low) | (values > high),
 }
 _OTHER_SIGNS = {"≤": "<=", "≥": ">=", "=<": "<=", "=>": ">=", "=": "==", "≠": "!="}
 _FORM = re.compile(
@@ -67,9 +66,9 @@ class Threshold:
         is at freezing and 17.5 stored as float32 is at 17.5.
         """
         limit = self.to(unit).value
-        excess = np.asarray(values, dtype=np.float64) - limit
-        excess = np.where(np.abs(excess) <= abs(limit) * 2.0**-23, 0.0, excess)
-        return _COMPARISONS[self.comparison](excess, 0.0) & ~np.isnan(excess)
+        low, high = (np.float64(limit + side * abs(limit) * 2.0**-23) for side in (-1, 1))
+        values = np.asarray(values, dtype=None if getattr(values, "dtype", None) == np.float32 else float)
+        return _COMPARISONS[self.comparison](values, low, high)
 
 
 def _as_text(given: Threshold | list[Threshold]) -> Any:
