@@ -12,12 +12,14 @@ from stormgrove.learn import load_model
 from stormgrove.recipe.sampling_inputs import Domain
 from stormgrove.samples import bind_features, stored_definitions
 from stormgrove.tables import to_samples
+from tests.builders.freezing import freezing_model, write_run
 from tests.builders.sampling import (
     HOUR,
     IOWA,
     PACKAGE,
     START,
     build,
+    hourly,
     road_fields,
     sampling,
     small_model,
@@ -123,6 +125,38 @@ def test_unusual_weather_is_forecast_and_marked(road, tmp_path):
     assert "low_cloud_cover is zero everywhere" in forecast.attrs["warnings"]
 
 
+def test_masked_points_are_not_forecast_and_a_gap_in_one_field_is_marked(road, tmp_path):
+    fields = {name: np.array(each, dtype=float) for name, each in road_fields(18).items()}
+    for values in fields.values():
+        values[0] = np.nan
+    fields["dewpoint_2m"][1] = np.nan
+    forecast = forecast_fields(road[2], write_hour(tmp_path, 18, **fields)).isel(time=0)
+    assert np.isnan(forecast["forecast"][0]).all() and np.isfinite(forecast["forecast"][1:]).all()
+    assert (forecast["out_of_range"][1] >= 1).all()
+
+
+def test_files_between_the_trained_steps_do_not_break_a_count(tmp_path):
+    model = freezing_model({"sources": {"hrrr": {"path": "*", "lead": "2 h", "step": "3 h"}}})
+    kelvin = {hour: 275 if hour == 1 else 270 for hour in range(4)}
+    files = hourly(
+        tmp_path, kelvin, lambda hour: dict.fromkeys(("skin_temperature", "temperature_2m"), kelvin[hour])
+    )
+    # Training saw frost at hours 0 and 3, and counted three hours for each.
+    assert [step.features["frozen"][0] for step in Forecaster(model, files)] == [3, 0, 5, 6]
+
+
+def test_a_state_is_refused_if_its_counter_counts_something_else(tmp_path):
+    def model(limit):
+        counter = {"field": "cold", "hours_in_a_row": "== 1"}
+        derived = {"cold": {"field": "skin_temperature", "threshold": limit}}
+        return freezing_model({"features": [counter], "derived": derived})
+
+    files = write_run(tmp_path)
+    forecast_fields(model("< 0 degC"), files, state=tmp_path / "state.npz")
+    with pytest.raises(InputError, match="other counters"):
+        forecast_fields(model("< -5 degC"), files, state=tmp_path / "state.npz")
+
+
 def test_the_forecast_is_missing_outside_the_domain(road):
     files, _, model = road
     limit = float(IOWA.latitude.mean())
@@ -154,6 +188,10 @@ def test_a_model_that_reads_sensors_forecasts_at_sites_as_it_was_trained(road):
     table = forecast_sites(model, files[30], observations=folder / "rwis" / "iowa_202101.csv")
     expected = model.predict(samples)[samples.column("time") == np.datetime64(START + 30 * HOUR)]
     assert_allclose(table[["forecast", "q05", "q95"]], expected[["forecast", "q05", "q95"]], atol=1e-5)
+
+    write_rwis(folder / "stale.csv", [("S00", (0, 0), START, [1])])
+    stale = forecast_sites(model, files[30], observations=folder / "stale.csv")
+    assert any("missing at every site" in each for each in stale.attrs["warnings"])
 
 
 @pytest.fixture(scope="module")

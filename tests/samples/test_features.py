@@ -336,3 +336,18 @@ def test_rows_are_kept_near_the_real_cold_front(real_data, tmp_path):
     )
     # The grid points nearest Indianapolis (364 km ahead) and Kansas City (280 km behind).
     assert_allclose([at[40, -86], at[39, -95]], [364, -280], atol=60)
+
+
+def test_sums_and_differences_of_temperatures_take_the_right_offset(tmp_path):
+    one_run(tmp_path, lambda _: {"temperature_2m": 275.15, "dewpoint_2m": 270.15})
+    features = [
+        {"name": "degree_hours", "field": "temperature_2m", "over": "sum", "unit": "degC"},
+        {
+            "name": "dew",
+            "field": "temperature_2m",
+            "minus": "dewpoint_depression_2m",
+            "over": "max",
+            "unit": "degC",
+        },
+    ]
+    assert_allclose(build(hourly_recipe(features, cases=WINDOW), tmp_path).values[0], [6, -3], atol=0.01)

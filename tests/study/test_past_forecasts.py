@@ -102,3 +102,13 @@ def test_refusals_name_their_cause(tmp_path):
     (folder / "deck.nc").write_text("cut short")
     with pytest.raises(sg.InputError, match=r"deck\.nc cannot be read"):
         sg.verify_forecasts(folder, seen)
+
+
+def test_a_label_in_another_unit_than_the_model_is_converted(tmp_path):
+    label = {"kind": "road_temperature", "unit": "degF"}
+    model = freezing_model(
+        {"observations": {"rwis": {"path": "*", "options": OPTIONS}}, "labels": {"road": label}}
+    )
+    seen = readings(tmp_path, ("A", 4, "07:00", 32), ("B", 3, "07:00", 33))
+    sg.verify_forecasts(past(tmp_path, model), seen, out=tmp_path / "rows.csv")
+    assert pd.read_csv(tmp_path / "rows.csv")["observed"].tolist() == [1, 0]

@@ -1,8 +1,9 @@
 """Applying a model to new fields, after checking them."""
 
-from .forecaster import Forecaster, ForecastStep, plan_of
+from .forecaster import Forecaster, plan_of
 from .results import forecast_fields, forecast_sites, grid_of
 from .state import state_time
+from .step import ForecastStep
 
 __all__ = [
     "ForecastStep",

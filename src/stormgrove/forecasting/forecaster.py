@@ -1,13 +1,11 @@
 """A model applied to new fields, one time after another."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from pydantic import ValidationError
 
 from ..errors import InputError
@@ -21,45 +19,12 @@ from ..samples.extraction import Extracted, Extraction
 from ..samples.places import GridPoints, Places, Sites
 from ..samples.plan import Plan, make_plan
 from ..samples.readings import indented
+from ..samples.sources import floor_time
 from .given import GivenFiles
 from .input_check import check_inputs
 from .members import GivenPaths
 from .state import load_state, save_state
-
-_VALUES_IN_A_BLOCK = 16_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class ForecastStep:
-    """The forecast for one time. Its arrays have an entry for each of `places`."""
-
-    time: datetime
-    run: datetime
-    places: Places
-    model: Model
-    """The model that `matrix` is for: on a grid, the one that reads no neighbouring sites."""
-    features: Mapping[str, np.ndarray]
-    inside: np.ndarray
-    """Where the model is valid. Elsewhere the outputs are missing."""
-    outputs: dict[str, np.ndarray]
-    out_of_range: np.ndarray
-    """How many features lie outside their training range."""
-    out_of_range_shares: dict[str, float]
-    cold: np.ndarray
-    """Where a counter lacks history."""
-
-    def matrix(self, rows: np.ndarray | slice = slice(None), model: Model | None = None) -> np.ndarray:
-        """What the model read at some of the places, ready for `explain.contributions`."""
-        model = model or self.model
-        values = np.array([self.features[name][rows] for name in model.names]).T
-        if not model.derived:
-            return values
-        keys = {
-            "time": self.time,
-            "latitude": self.places.latitude[rows],
-            "longitude": self.places.longitude[rows],
-        }
-        return model.extend(values, pd.DataFrame(keys))
+from .step import ForecastStep
 
 
 def plan_of(model: Model, sampling: Sampling | None = None) -> Plan:
@@ -152,24 +117,37 @@ class Forecaster:
 
     def __iter__(self) -> Iterator[ForecastStep]:
         plan, places = self.plan, self.places
-        counters = plan.counters
-        history = [time for time in self.files.valid_times if time <= self.times[-1]] if counters else []
-        wanted = dict.fromkeys(history, counters) | dict.fromkeys(self.times, plan.columns)
+        history = self._history()
+        wanted = dict.fromkeys(history, plan.counters) | dict.fromkeys(self.times, plan.columns)
         stored = load_state(self.state, plan, places) if self.state else {}
-        counting, kept, last_kept = Counting(plan), {}, self._last_time_to_keep()
+        counting, kept, last_kept, asked = Counting(plan), {}, self._last_time_to_keep(), set(self.times)
         for each in Extraction(plan, places, self.files, wanted):
             cold = np.zeros(len(places), dtype=bool)
-            if counters:
+            if history:
                 # Hours before the stored state are counted afresh; from then on it knows more.
                 if stored and each.time >= next(iter(stored.values())).time:
                     counting, stored = Counting(plan, stored), {}
-                each.values[plan.counted], cold = counting.advance(each.time, each.values[plan.counted])
+                own = counting if each.time in history else Counting(plan, counting.states)
+                counts, cold = own.advance(each.time, [each.values[at] for at in plan.counted])
+                for at, values in zip(plan.counted, counts, strict=True):
+                    each.values[at] = values
                 if each.time <= last_kept and not stored:
-                    kept = dict(counting.states)
-            if each.time in self.times:
+                    kept = counting.states
+            if each.time in asked:
                 yield self._step(each, cold)
         if self.state and kept:
             save_state(self.state, kept, plan, places)
+
+    def _history(self) -> set[datetime]:
+        """The times that the counters run through. Files between the steps that training saw add nothing."""
+        plan, hours = self.plan, self.plan.sampling.cases.hours
+        times = {time for time in (*self.files.valid_times, *self.times) if time <= self.times[-1]}
+        trained = {
+            time
+            for time in times
+            if floor_time(time, plan.step) == time or (time.hour in hours and not time.minute)
+        }
+        return (trained or times) if plan.counters else set()
 
     def _last_time_to_keep(self) -> datetime:
         """The state stops where the next run will take over, as it does in training."""
@@ -188,43 +166,17 @@ class Forecaster:
         features |= {
             name: values[self.times.index(time)].astype(np.float32) for name, values in self.observed.items()
         }
-        inside = extracted.inside & within_domain(plan, extracted.values)
-        rows: Any = slice(None) if inside.all() else np.flatnonzero(inside)
         columns = {column.name: column for column in plan.columns}
-        findings = check_inputs(model, columns, features, rows)
-        beyond = np.zeros(len(inside), dtype=np.int16)
-        beyond[rows] = findings.beyond
-        step = ForecastStep(
-            time,
-            self.files.run_of(time),
-            self.places,
-            model,
-            features,
-            inside,
-            {},
-            beyond,
-            findings.shares,
-            cold & inside,
+        findings = check_inputs(
+            model, columns, features, extracted.inside & within_domain(plan, extracted.values)
         )
-        self._predict(step)
+        inside = findings.inside
+        marks = findings.beyond, findings.shares, cold & inside
+        step = ForecastStep(
+            time, self.files.run_of(time), self.places, model, self.exceedance, features, inside, *marks
+        )
         self._note(step, extracted, findings.warnings)
         return step
-
-    def _predict(self, step: ForecastStep) -> None:
-        model, rows = self.model, np.flatnonzero(step.inside)
-        size = max(1, _VALUES_IN_A_BLOCK // len(model.columns))
-        for start in range(0, max(len(rows), 1), size):
-            block: Any = (
-                slice(start, start + size) if len(rows) == len(step.inside) else rows[start : start + size]
-            )
-            outputs = model.outputs(step.matrix(block), self.exceedance)
-            if model.occurrence:
-                occurrence = model.occurrence.portable()
-                outputs = model.with_occurrence(outputs, occurrence.issue(step.matrix(block, occurrence)))
-            for name, values in outputs.items():
-                if name not in step.outputs:
-                    step.outputs[name] = np.full(len(step.inside), np.nan, dtype=np.float32)
-                step.outputs[name][block] = values
 
     def _note(self, step: ForecastStep, extracted: Extracted, faint: list[str]) -> None:
         said = {message.split(" ", 1)[0] for message in self._warnings}

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..learn import Model
-from ..learn.model import FEATURE_LEVELS
 from ..samples.plan import Column
+from ..tables.training_record import FEATURE_LEVELS, at_levels, training_range
 
 _FAINT = 100
 """A feature is faint if it is nowhere more than a hundredth of its usual large values."""
@@ -20,33 +19,51 @@ _SUNLIGHT = ("shortwave", "visible_")
 
 @dataclass(frozen=True)
 class Findings:
+    inside: np.ndarray
+    """The places that can be forecast."""
     beyond: np.ndarray
-    """At each place, how many features lie outside their training range."""
+    """At each place, how many features lie outside their training range, or are missing as never there."""
     shares: dict[str, float]
-    """For each such feature, the share of the places at which it does."""
+    """For each such feature, the share of the places at which it is."""
     warnings: list[str]
 
 
 def check_inputs(
-    model: Model, columns: Mapping[str, Column], features: Mapping[str, np.ndarray], rows: Any
+    model: Model, columns: Mapping[str, Column], features: Mapping[str, np.ndarray], inside: np.ndarray
 ) -> Findings:
-    """`columns` and `features` hold definitions and values by name. `rows` are the places forecast."""
-    beyond = np.zeros(len(features[model.names[0]][rows]), dtype=np.int16)
-    shares, warnings = dict[str, float](), list[str]()
-    if not len(beyond):
-        return Findings(beyond, shares, warnings)
-    for name, quantiles in model.seen_in_training().items():
-        column, own = columns.get(name), features[name][rows]
-        slack = 1e-5 * np.abs(quantiles).max()
-        low, high = np.float32(quantiles[0] - slack), np.float32(quantiles[-1] + slack)
-        least, most = np.fmin.reduce(own), np.fmax.reduce(own)
-        if least < low or most > high:
-            outside = (own < low) | (own > high)
-            beyond += outside
-            shares[name] = int(np.count_nonzero(outside)) / len(own)
+    """`columns` and `features` hold definitions and values by name. `inside` marks the model's domain."""
+    complete = _never_missing(model)
+    read = [
+        name
+        for name, each in columns.items()
+        if name in complete and each.summary.stored and not each.optional
+    ]
+    blank = np.full(len(inside), bool(read))
+    for name in read:
+        # Where the files give nothing, as under a bitmap's mask, there is nothing to forecast from.
+        if not (blank := blank & np.isnan(features[name])).any():
+            break
+    inside = inside & ~blank
+    found = Findings(inside, np.zeros(len(inside), dtype=np.int16), {}, [])
+    rows = slice(None) if inside.all() else np.flatnonzero(inside)
+    for name, quantiles in model.seen_in_training().items() if inside.any() else ():
+        column, own, (low, high) = columns.get(name), features[name][rows], training_range(quantiles)
+        if not (low <= (least := own.min()) and (most := own.max()) <= high):
+            least, most = np.fmin.reduce(own), np.fmax.reduce(own)
+            outside = (own < low) | (own > high) | (np.isnan(own) & (name in complete))
+            if count := int(np.count_nonzero(outside)):
+                found.beyond[rows] += outside
+                found.shares[name] = count / len(own)
         if column and _is_plain(column) and len(own) >= _FEWEST_PLACES:
-            warnings += _faintness(column, float(least), float(most), quantiles)
-    return Findings(beyond, shares, warnings)
+            found.warnings.extend(_faintness(column, float(least), float(most), quantiles))
+        if not column and np.isnan(least):
+            found.warnings.append(f"{name} is missing at every site: no reading was recent enough.")
+    return found
+
+
+def _never_missing(model: Model) -> set[str]:
+    shares = {} if model.missing_share is None else dict(zip(model.names, model.missing_share, strict=True))
+    return {name for name, share in shares.items() if share == 0}
 
 
 def _is_plain(column: Column) -> bool:
@@ -60,7 +77,7 @@ def _is_plain(column: Column) -> bool:
 def _faintness(column: Column, least: float, most: float, quantiles: np.ndarray) -> list[str]:
     """Too large a unit hides inside the plausible range, where too small a one does not."""
     size = max(abs(least), abs(most))
-    usual = max(abs(quantiles[FEATURE_LEVELS.index(level)]) for level in (0.01, 0.99))
+    usual = np.abs(at_levels(quantiles, 0.01, 0.99)).max()
     if not size <= usual / _FAINT or not usual:
         return []
     name, unit = column.summary.expression.name, column.feature.unit

@@ -15,8 +15,9 @@ from ..observations import read_stations
 from ..samples.labels import observed_columns
 from ..samples.places import GridPoints, Sites
 from ..samples.readings import read_file, site_positions, with_site_names
-from .forecaster import Forecaster, ForecastStep, plan_of
+from .forecaster import Forecaster, plan_of
 from .members import GivenPaths
+from .step import ForecastStep
 
 if TYPE_CHECKING:
     import xarray as xr

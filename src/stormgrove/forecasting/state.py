@@ -12,27 +12,28 @@ import numpy as np
 from ..errors import InputError
 from ..samples.counters import CounterState
 from ..samples.places import Places, Sites
-from ..samples.plan import Plan
+from ..samples.plan import Column, Plan
 from ..tasks import atomic_path
 
 FORMAT = 1
 _ARRAYS = ("hours", "age", "unbroken")
 
 
+def counter_definitions(plan: Plan) -> list[str]:
+    """What a state has counted. Unlike a fingerprint, it outlasts a release and a model trained again."""
+
+    def definition(column: Column) -> str:
+        summary = column.summary
+        terms = [(term.name, term.options) for term in summary.expression.terms()]
+        steps = summary.over, summary.window, column.shift, column.statistic, column.smooth_km
+        return str([column.name, terms, steps, column.conversion, column.threshold, column.counter])
+
+    return sorted(map(definition, plan.counters))
+
+
 def _identity(plan: Plan, places: Places) -> str:
-    """What a state is good for. It outlasts a release, and a model trained again with the same counters."""
-    counters = [
-        [
-            each.name,
-            [term.name for term in each.summary.expression.terms()],
-            each.conversion,
-            str(each.counter),
-        ]
-        for each in plan.columns
-        if each.counter
-    ]
     where = places.names.tolist() if isinstance(places, Sites) else [places.grid.to_json(), len(places)]
-    return sha256(json.dumps([sorted(counters), where], sort_keys=True).encode()).hexdigest()
+    return sha256(json.dumps([counter_definitions(plan), where], sort_keys=True).encode()).hexdigest()
 
 
 def state_time(path: str | Path) -> datetime | None:

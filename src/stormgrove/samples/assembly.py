@@ -105,7 +105,7 @@ def _case_rows(
     if isinstance(places, Sites):
         log.sites.update(places.names[kept.any(axis=0)])
         log.sites_inside.update(places.names[(kept & inside).any(axis=0)])
-    time, place = np.nonzero(kept & inside & within_domain(plan, values.swapaxes(0, 1)))
+    time, place = np.nonzero(kept & inside & within_domain(plan, list(values.swapaxes(0, 1))))
     observed = [labels.pop(str(steps.name))[time, place] for steps in plan.observed]
     columns = {"time": np.array(case.times, dtype="datetime64[us]")[time], **_keys(places, place)}
     for key in ("group", "case") if plan.sampling.cases.storms else ("case",):

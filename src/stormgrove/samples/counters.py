@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 
 from ..recipe.sampling_inputs import HOUR
 from ..recipe.thresholds import Threshold
+
+_NEVER = np.float32(0), np.float32(np.inf), np.True_
+"""The hours, age and unbrokenness of a place without history."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +42,18 @@ def step(
     longer gap, or with a state from the future, history begins anew. Repeating an hour changes nothing.
     """
     holds, present = counter.threshold.holds(values), ~np.isnan(values)
+    counts, unbroken = holds * np.float32(every / HOUR), holds
     if state is None or state.time > time:
-        never = np.full(values.shape, np.inf, dtype=np.float32)
-        state = CounterState(time, np.zeros_like(never), never, np.ones(values.shape, dtype=bool))
-    age = state.age + np.float32((time - state.time) / HOUR)
-    linked = age <= (counter.longest_gap + every) / HOUR
-    continued = np.where(linked & (state.hours > 0), state.hours + age, np.float32(every / HOUR))
-    counts = np.where(holds, continued, np.float32(0))
-    unbroken = holds & (state.unbroken | ~linked)
-    after = CounterState(
-        time,
-        np.where(present, counts, state.hours),
-        np.where(present, np.float32(0), age),
-        np.where(present, unbroken, state.unbroken),
-    )
-    counts[~present] = np.nan
+        state = CounterState(time, *(np.broadcast_to(each, values.shape) for each in _NEVER))
+        age = state.age
+    else:
+        age = state.age + np.float32((time - state.time) / HOUR)
+        linked = age <= (counter.longest_gap + every) / HOUR
+        counts = np.where(holds & linked & (state.hours > 0), state.hours + age, counts)
+        unbroken = holds & (state.unbroken | ~linked)
+    after = CounterState(time, counts, np.zeros(values.shape, np.float32), unbroken)
+    if not present.all():
+        now, before = (counts, after.age, unbroken), (state.hours, age, state.unbroken)
+        after = CounterState(time, *map(partial(np.where, present), now, before))
+        counts[~present] = np.nan
     return counts, unbroken & (counts < counter.warm_up / HOUR), after

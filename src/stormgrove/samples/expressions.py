@@ -40,6 +40,10 @@ class Expression:
     window: timedelta | None = None
     """That window's length, unless it is one step of the model's output."""
 
+    def __hash__(self) -> int:
+        # Hashing the whole tree at every look-up would cost as much as the work on a small grid.
+        return hash(self.name)
+
     @property
     def circular(self) -> bool:
         return self.discrete and self.unit == "degree"
@@ -122,7 +126,9 @@ class Resolver:
 
     def feature(self, steps: FeatureSteps) -> Expression:
         self._terms = 0
-        return self._with_steps(steps.field[0], steps, ())
+        made = self._with_steps(steps.field[0], steps, ())
+        # A sum of °C is not a sum of kelvins less one offset.
+        return _in_unit(made, steps.unit) if steps.over == "sum" else made
 
     def named(self, name: str, within: tuple[str, ...] = ()) -> Expression:
         # A derived field may take the name of the field that it is made from.
@@ -146,7 +152,9 @@ class Resolver:
             made = self.named(name, within)
         if steps.minus:
             other = _in_unit(self.named(steps.minus, within), made.unit)
-            made = replace(_step("minus", np.subtract, (made, other), made.unit), difference=True)
+            # A temperature less a difference is still a temperature.
+            apart = made.difference or not other.difference
+            made = replace(_step("minus", np.subtract, (made, other), made.unit), difference=apart)
         if steps.times:
             other = self.named(steps.times, within)
             made = _step("times", np.multiply, (made, other), _product(made.unit, other.unit))

@@ -14,8 +14,8 @@ from ..fields import MissingFieldError
 from ..grids import Grid, gaussian_smooth, shift
 from .expressions import indicator
 from .hours import Files, Hour
-from .places import Places, covered
-from .plan import Column, Plan
+from .places import Places, covered, map_over
+from .plan import Column, Plan, Summary
 from .reductions import Layer, Reduction, Router
 from .schedule import Output, Task, schedule
 from .sources import Feed
@@ -32,8 +32,8 @@ _OVER_MEMBERS: dict[str, Any] = {
 @dataclass
 class Extracted:
     time: datetime
-    values: np.ndarray
-    """float32, columns by places. For a counter it is the value that is counted."""
+    values: list[np.ndarray]
+    """Each column's float32 values at the places, which others may share. For a counter it is the value that is counted."""
     inside: np.ndarray
     """Which places lie on the model's grid."""
     lost: list[str] = field(default_factory=list)
@@ -113,10 +113,9 @@ class Extraction:
         self.running.pop(task, None)
 
     def _gather(self, time: datetime) -> Extracted:
-        tasks, positions = self.tasks[time], {name: row for row, name in enumerate(self.plan.names)}
-        values = np.empty((len(positions), len(self.places)), dtype=np.float32)
-        result = Extracted(time, values, self._inside(time))
-        smoothed: dict[Any, np.ndarray] = {}
+        tasks, count = self.tasks[time], len(self.places)
+        made: dict[str, np.ndarray] = {}
+        alike: dict[Summary, list[tuple[Column, list[Layer]]]] = defaultdict(list)
         # Each member's own column may be empty, as long as enough of its fellows are there.
         families: dict[Any, dict[Feed | None, Task]] = defaultdict(dict)
         for column in self.wanted[time]:
@@ -125,13 +124,20 @@ class Extraction:
                 for feed in column.feeds
                 if (key := (column.summary, column.shift, feed)) in tasks
             }
-            present = [
-                self._at_places(column, task, smoothed) for task in own.values() if task in self.layers
-            ]
-            values[positions.pop(column.name)] = _over_members(present, column.statistic)
+            if layers := [self.layers[task][0] for task in own.values() if task in self.layers]:
+                alike[column.summary].append((column, layers))
             if not column.optional:
                 families[column.summary, column.shift, column.statistic == "each" or column.feeds] |= own
-        values[list(positions.values())] = np.nan
+
+        def make(columns: list[tuple[Column, list[Layer]]]) -> None:
+            smoothed: dict[Any, np.ndarray] = {}
+            for column, layers in columns:
+                members = [_at_places(column, layer, smoothed) for layer in layers]
+                made[column.name] = _over_members(members, column.statistic).astype(np.float32, copy=False)
+
+        map_over(count, make, alike.values())
+        missing = np.broadcast_to(np.float32(np.nan), count)
+        result = Extracted(time, [made.get(name, missing) for name in self.plan.names], self._inside(time))
         for family in families.values():
             self._account(family, result)
         return result
@@ -156,19 +162,19 @@ class Extraction:
             inside |= self._covered[grid]
         return inside
 
-    def _at_places(self, column: Column, task: Task, smoothed: dict[Any, np.ndarray]) -> np.ndarray:
-        layer = self.layers[task][0]
-        values = layer.values
-        if column.smooth_km:
-            assert layer.grid
-            if (key := (id(layer), column.conversion, column.threshold, column.smooth_km)) not in smoothed:
-                smoothed[key] = gaussian_smooth(_judged(values, column), layer.grid, column.smooth_km)
-            values = smoothed[key]
-        if column.offset != (0, 0):
-            assert layer.grid
-            values = shift(values, layer.grid, north=column.offset[0], east=column.offset[1])
-        # Unless it is smoothed, a threshold is put to the site's own value, so a member says yes or no.
-        return layer.to_places(values) if column.smooth_km else _judged(layer.to_places(values), column)
+
+def _at_places(column: Column, layer: Layer, smoothed: dict[Any, np.ndarray]) -> np.ndarray:
+    values = layer.values
+    if column.smooth_km:
+        assert layer.grid
+        if (key := (layer, column.conversion, column.threshold, column.smooth_km)) not in smoothed:
+            smoothed[key] = gaussian_smooth(_judged(values, column), layer.grid, column.smooth_km)
+        values = smoothed[key]
+    if column.offset != (0, 0):
+        assert layer.grid
+        values = shift(values, layer.grid, north=column.offset[0], east=column.offset[1])
+    # Unless it is smoothed, a threshold is put to the site's own value, so a member says yes or no.
+    return layer.to_places(values) if column.smooth_km else _judged(layer.to_places(values), column)
 
 
 def _judged(values: np.ndarray, column: Column) -> np.ndarray:
@@ -178,9 +184,7 @@ def _judged(values: np.ndarray, column: Column) -> np.ndarray:
     return indicator(values, threshold=column.threshold) if column.threshold else values
 
 
-def _over_members(values: list[np.ndarray], statistic: str) -> np.ndarray | float:
-    if not values:
-        return np.nan
+def _over_members(values: list[np.ndarray], statistic: str) -> np.ndarray:
     if len(values) == 1 and statistic != "spread":
         return values[0]
     stacked = np.array(values, dtype=np.float64)

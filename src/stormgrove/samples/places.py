@@ -1,6 +1,6 @@
 """The places of the rows, and how a model's grid reaches them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from ..grids import Grid, region_mask, site_sampler, wrap_longitude
 from ..recipe.sampling import Sampling
 from ..recipe.sampling_inputs import Domain
 from ..recipe.sampling_inputs import Places as PlaceSettings
+from ..tasks.threads import Item, Result, map_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,11 @@ class GridPoints:
 
 
 Places = Sites | GridPoints
+
+
+def map_over(count: int, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Work on arrays of `count` places, on threads if they are long enough to repay them."""
+    return map_threads(function, items) if count >= 50_000 else [function(item) for item in items]
 
 
 def _in_domain(domain: Domain, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ class Plan:
     observed: tuple[FeatureSteps, ...] = ()
     """Those made from a site's own latest reading."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -81,20 +81,20 @@ class Plan:
         """For each of `columns`, then of `observed`, whether models may learn from it."""
         return [each.predictor for each in self.columns] + [each.predictor for each in self.observed]
 
-    @property
+    @cached_property
     def feeds(self) -> list[Feed]:
         return list(dict.fromkeys(feed for column in self.columns for feed in column.feeds if feed))
 
-    @property
+    @cached_property
     def counted(self) -> list[int]:
         """The positions of the columns that count hours."""
         return [position for position, column in enumerate(self.columns) if column.counter]
 
-    @property
+    @cached_property
     def counters(self) -> tuple[Column, ...]:
         return tuple(column for column in self.columns if column.counter)
 
-    @property
+    @cached_property
     def step(self) -> timedelta:
         return max((feed.source.step for feed in self.feeds), default=HOUR)
 

@@ -67,7 +67,7 @@ def _write_features(path: Path, plan: Plan, work: Work, files: CaseFiles) -> Non
     inside = np.empty((len(rows), count), dtype=bool)
     series, lost, absent = [], {}, dict[str, list[str]]()
     for each in Extraction(plan, work.places, files, wanted):
-        series.append(each.values[plan.counted])
+        series.append([each.values[at] for at in plan.counted])
         if (row := rows.get(each.time)) is None:
             continue
         values[row], inside[row] = each.values, each.inside

@@ -17,8 +17,9 @@ from ..recipe.files import checking
 from ..recipe.sampling import Sampling
 from ..recipe.sampling_labels import ReportLabel, SiteLabel
 from ..recipe.thresholds import Threshold
-from ..recipe.units import conversion
-from ..samples.labels import label_columns
+from ..recipe.units import conversion, convert
+from ..samples.area_labels import counted_reports
+from ..samples.labels import label_columns, label_units
 from ..samples.places import Places, Sites
 from ..samples.readings import site_positions, with_site_names
 
@@ -115,7 +116,10 @@ class Happened:
         columns, dropped = label_columns(
             self.sampling, {_FILES: self.frame}, {_FILES: self.units}, times, places
         )
-        return columns[self.column], dropped
+        # A model that was adapted to another recipe keeps its unit, whatever that recipe's label has.
+        own = label_units(self.sampling, {_FILES: self.units})[self.column]
+        values = columns[self.column]
+        return convert(values, own, self.unit).round(9) if own and self.unit else values, dropped
 
     def events(self, values: np.ndarray) -> np.ndarray:
         return (
@@ -147,8 +151,7 @@ class Happened:
         start, end = (time + offset for offset in self.sampling.cases.window or (timedelta(0),) * 2)
         rows = self.frame[(self.frame["kind"] == self.kind) & self.frame["time"].between(start, end, "left")]
         if isinstance(label, ReportLabel):
-            large = label.threshold.holds(rows["value"], unit) if label.threshold else rows["value"].notna()
-            rows = rows[large | (rows["value"].isna() & label.unknown_size)]
+            rows = counted_reports(rows, label, unit)
         text = [
             f"{self.kind.replace('_', ' ')} at {moment:%H:%M} UTC"
             + f": {size:.3g} {unit or ''}" * (size == size)

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from ...archives import Download, discard_others, download, utc_now
 from ...errors import InputError, NotPublishedError
 from ...forecasting import plan_of, state_time
+from ...forecasting.state import counter_definitions
 from ...learn import Model
 from ...recipe.sampling import Sampling
 from ...recipe.sampling_inputs import HOUR
@@ -185,19 +186,10 @@ class _Folder:
 
     def __init__(self, path: Path, plan: Plan, sites: Any) -> None:
         self.path, self.downloads, self._record = path, path / "downloads", path / "written.json"
-        counters = [
-            [
-                each.name,
-                [term.name for term in each.summary.expression.terms()],
-                each.conversion,
-                str(each.counter),
-            ]
-            for each in plan.counters
-        ]
         sources = [[feed.name, feed.source.archive, feed.source.lead] for feed in plan.feeds]
-        # Unlike a fingerprint, this outlasts a release and a model trained again with the same counters.
         identity = json.dumps(
-            [counters, sources, plan.sampling.domain, plan.sampling.places, sites], default=str
+            [counter_definitions(plan), sources, plan.sampling.domain, plan.sampling.places, sites],
+            default=str,
         )
         self._prefix = f"state-{hashlib.sha256(identity.encode()).hexdigest()[:12]}-"
 
