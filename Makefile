@@ -15,7 +15,7 @@ test: .venv/test
 	$(BIN)/pytest --numprocesses auto --dist loadfile -q
 
 benchmark: .venv/benchmark
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --size small usual growth --page
 
 wheel: $(BIN)/python
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist .

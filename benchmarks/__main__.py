@@ -1,36 +1,67 @@
-"""python -m benchmarks [NAME ...] [--size small|usual|large]: time jobs beside their peers."""
+"""Time every command and public function beside its peer. docs/speed.md gives the method."""
 
 import argparse
-import importlib
-import pkgutil
-from pathlib import Path
+import sys
+import time
 
-PREFIX = "time_"
+from . import groups, page, rows
+from .harness import Size
+
+GROUPS = {
+    "small": groups.NAMES,
+    "usual": groups.NAMES,
+    "growth": groups.WITH_GROWTH,
+    "paper": groups.WITH_PAPER_SIZE,
+}
 
 
-def row(result):
-    def figure(value, suffix=""):
-        return "" if value is None else f"{value:,.0f}{suffix}" if value >= 100 else f"{value:.3g}{suffix}"
+def beside_peers(name, size, to_page):
+    print(rows.heading(rows.columns(size)), flush=True)
+    results = []
+    for result in groups.results_of(f"benchmarks.time_{name}", Size(size)):
+        results.append(result)
+        print(rows.line(rows.row(result, size).values()), flush=True)
+    if to_page:
+        page.write_size(page.PAGE, name, size, [rows.row(each, size) for each in results])
+    return results
 
-    missed = result.target and result.ratio and result.ratio < result.target
-    cells = [result.job, figure(result.seconds), result.peer or "", figure(result.peer_seconds)]
-    cells += [figure(result.ratio, "×"), figure(result.target, "×") + (" **missed**" if missed else "")]
-    return f"| {' | '.join([*cells, result.note])} |"
+
+def growth(name, to_page):
+    usual, large = (
+        list(groups.results_of(f"benchmarks.time_{name}", Size(size, for_growth=True)))
+        for size in ("usual", "large")
+    )
+    table = rows.growth_rows(name, usual, large)
+    print(rows.heading(rows.GROWTH_COLUMNS), *(rows.line(row.values()) for row in table), sep="\n")
+    if to_page:
+        page.write_growth(page.PAGE, name, table)
+    return usual + large
 
 
 def main():
-    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-    known = [module.name.removeprefix(PREFIX) for module in modules if module.name.startswith(PREFIX)]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")
-    parser.add_argument("--size", choices=["small", "usual", "large"], default="usual")
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(groups.NAMES)}; all by default")
+    parser.add_argument(
+        "--size",
+        nargs="+",
+        choices=GROUPS,
+        default=["usual"],
+        help="growth times our side alone, at the usual size and at ten times it, under a memory cap",
+    )
+    parser.add_argument("--page", action="store_true", help="put the results in docs/speed.md")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(known):
-        parser.error(f"no benchmark is called {', '.join(unknown)}")
-    for name in options.names or known:
-        print(f"\n### {name}\n\n| Job | Ours, s | Peer | Peer, s | Ratio | Target | Note |\n{'|---' * 7}|")
-        for result in importlib.import_module(f"benchmarks.{PREFIX}{name}").run(options.size):
-            print(row(result), flush=True)
+    runs = [(name, size) for size in options.size for name in options.names or GROUPS[size]]
+    runs = [(name, size) for name, size in runs if name in GROUPS[size]]
+    if unknown := set(options.names) - {name for name, _ in runs}:
+        parser.error(f"no group called {', '.join(sorted(unknown))} runs at that size")
+    failures = []
+    for name, size in runs:
+        print(f"\n### {name}, {size}\n", flush=True)
+        start = time.perf_counter()
+        results = growth(name, options.page) if size == "growth" else beside_peers(name, size, options.page)
+        print(f"\nThat took {time.perf_counter() - start:.0f} s.", flush=True)
+        failures += [f"Failed in {name}, {size}: {each.job}" for each in results if each.failed]
+    sys.exit("\n".join(failures) or 0)
 
 
 if __name__ == "__main__":

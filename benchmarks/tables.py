@@ -10,6 +10,7 @@ import pandas as pd
 
 BOXES_IN_A_DAY = 1400
 HAZARDS = "hail", "wind", "tornado"
+SITES = 3000
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,9 @@ class Table:
     kind: str
     """Either "event" or "amount"."""
 
-    def __str__(self):
-        return f"{self.name}, {len(self.X):,} × {self.X.shape[1]}"
+    @property
+    def shape(self):
+        return f"{len(self.X):,} × {self.X.shape[1]}"
 
     def split(self, rows):
         """The first rows, and the rest."""
@@ -116,3 +118,23 @@ def simulated_severe_hazards(rows, features=306, *, seed=0):
         ]
         events[:, start : start + size] = rng.logistic(size=(len(HAZARDS), size)) < logits
     return X, dict(zip(HAZARDS, events, strict=True))
+
+
+def simulated_stations(rows, features=17, start="2022-01-01"):
+    """400 days at thousands of sites, with text columns, and 30 % of the numbers missing."""
+    random = np.random.default_rng(7)
+    site, hour = random.integers(0, SITES, rows), random.integers(0, 24 * 400, rows)
+    values = random.normal(size=(rows, features)) * random.gamma(2, 3, features)
+    values[:, 4:8] = values[:, 4:8].clip(0) ** 2
+    surface = random.choice(["asphalt", "bridge", "concrete", "gravel"], rows)
+    signal = np.tanh(values[:, 0] / 4) * (3 + (surface == "bridge")) + values[:, 1] / 3 + np.sin(site)
+    table = pd.DataFrame(values.round(3)).add_prefix("x").mask(random.random(values.shape) < 0.3)
+    return table.assign(
+        date=(pd.Timestamp(start) + pd.to_timedelta(hour, "h")).astype(str),
+        station=[f"{each:05d}" for each in site],
+        lat=random.uniform(32, 48, SITES).round(3)[site],
+        lon=random.uniform(-120, -80, SITES).round(3)[site],
+        surface=surface,
+        sky=random.choice(["clear", "broken", "overcast", ""], rows),
+        road=(3 + signal + random.normal(0, 2, rows)).round(2),
+    )

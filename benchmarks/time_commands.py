@@ -1,213 +1,136 @@
-"""Every command as a user runs it, start-up and figures included, beside the script that it replaces.
+"""Each command on a table, and its Python call, beside the script that it replaces."""
 
-The default learner cross-validates several boosters and is also tested at unseen sites, where its peer fits
-one untuned booster. Our reports have three to five times the scripts' figures.
-
-The tables are simulated, with text columns, 30 % missing values and thousands of sites. `large` runs the
-table commands at the usual size and at ten times the rows under a memory cap, without peers, to show growth.
-"""
-
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+import stormgrove as sg
 from stormgrove.tables import write_table
-from tests.builders.archive_server import ArchiveServer
-from tests.builders.freezing import freezing_model, write_run
-from tests.builders.model_files import lambert_grid
 
-from .harness import Result
+from .harness import Result, attempt, timed
+from .jobs import Job, Peer, run_jobs, scratch_folder
+from .peers import study, tables
+from .tables import simulated_stations
 
-ROWS = {"small": 1500, "usual": 10_000, "large": 100_000}
-FEATURES, SITES, EXPLAINED_ROWS = 17, 3000, 300
-MEMORY_CAP = 3 * 2**30
-TRAIN = "train table.csv --target road --event <=0 --site station"
-# A child's peak memory starts from its parent's, so a small process stands between.
-LAUNCHER = """
-import json, resource, subprocess, sys, time
-if cap := int(sys.argv[1]):
-    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-start = time.perf_counter()
-subprocess.run(sys.argv[2:], check=True, stdout=subprocess.DEVNULL)
-print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss]))
-"""
-TABLE_RECIPE = """
+ROWS, WIDE_ROWS, WIDE_FEATURES, EXPLAINED_ROWS = 10_000, 3000, 300, 300
+TRAIN = "--target road --site station"
+FROST = f"{TRAIN} --event <=0"
+RECIPE = """
 table = { path = "table.csv", site = "station" }
 targets = [{ column = "road" }]
 learner.name = "glm-identity"
 """
-FETCH_RECIPE = """
-features = [{ field = "skin_temperature" }]
-cases = { start = 2024-01-31, end = 2024-02-01, issued = "1 h" }
-labels.road_temperature = { unit = "degC" }
-targets = [{ column = "road_temperature" }]
-[sources.hrrr]
-archive = "hrrr"
-path = "{run:%Y%m%d%H}_f{lead:02}.grib2"
-lead = "2 h"
-address = "ADDRESS"
-[observations.roads]
-archive = "iem_rwis"
-path = "rwis/*_{valid:%Y%m}.csv"
-request.networks = "IA_RWIS"
-address = "ADDRESS"
-"""
 
 
-@dataclass(frozen=True)
-class Job:
-    name: str
-    command: str
-    peer: str | None = None
-    script: str | None = None
-    report: str | None = None
-    """The folder whose report is sized."""
+def held_out_errors(ours, theirs, score="Brier score"):
+    """On the rows that both sides held out."""
+    rows = pd.read_parquet(Path(ours, "predictions.parquet"))
+    rows = rows.assign(peer=np.load(Path(theirs, "held_out.npy"))[rows["row"]]).dropna(subset="peer")
+    own, other = (((rows[name] - rows["observed"]) ** 2).mean() for name in ("forecast", "peer"))
+    return f"held-out {score} {own:.4f} against {other:.4f}, on {len(rows):,} rows"
 
 
-def simulated_table(rows):
-    random = np.random.default_rng(7)
-    site, hour = random.integers(0, SITES, rows), random.integers(0, 24 * 400, rows)
-    values = random.normal(size=(rows, FEATURES)) * random.gamma(2, 3, FEATURES)
-    values[:, 4:8] = values[:, 4:8].clip(0) ** 2
-    surface = random.choice(["asphalt", "bridge", "concrete", "gravel"], rows)
-    signal = np.tanh(values[:, 0] / 4) * (3 + (surface == "bridge")) + values[:, 1] / 3 + np.sin(site)
-    table = pd.DataFrame(values.round(3)).add_prefix("x").mask(random.random(values.shape) < 0.3)
-    return table.assign(
-        date=(pd.Timestamp("2022-01-01") + pd.to_timedelta(hour, "h")).astype(str),
-        station=[f"{each:05d}" for each in site],
-        lat=random.uniform(32, 48, SITES).round(3)[site],
-        lon=random.uniform(-120, -80, SITES).round(3)[site],
-        surface=surface,
-        sky=random.choice(["clear", "broken", "overcast", ""], rows),
-        road=(3 + signal + random.normal(0, 2, rows)).round(2),
-    )
+def trainer(name, function, ours, table="table.csv", **score):
+    theirs = f"peer-{function}-{ours}"
+    return Peer(name, f"{function} {table} {theirs}", partial(held_out_errors, ours, theirs, **score))
 
 
-def measured(folder, module, line, cap=0, **environment):
-    """Seconds and peak megabytes."""
-    paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
-    done = subprocess.run(
-        [sys.executable, "-S", "-c", LAUNCHER, str(cap), sys.executable, "-m", module, *line.split()],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": paths, "MPLBACKEND": "Agg", "no_proxy": "127.0.0.1"} | environment,
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise RuntimeError(f"{module} {line} failed:\n{done.stderr}")
-    seconds, peak = json.loads(done.stdout)
-    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+def script(name, line):
+    return (Peer(name, f"tables.{line}"),)
 
 
-TABLE_JOBS = [
-    Job("inspect a table", "inspect table.csv", "pandas", "describe table.csv"),
-    Job("check a recipe", "check recipe.toml"),
+PEER_MODEL = "peer-tables.train_forest-forest"
+JOBS = [
     Job(
-        "train a forest",
-        f"{TRAIN} --learner forest --out forest",
-        "scikit-learn script",
-        "train table.csv peer forest",
+        "a table",
+        "inspect table.csv",
+        partial(sg.inspect, "table.csv"),
+        script("pandas", "describe table.csv"),
+    ),
+    Job("a table's recipe", "check recipe.toml", partial(sg.check, "recipe.toml")),
+    Job(
+        "a forest",
+        f"train table.csv {FROST} --learner forest --out forest",
+        partial(
+            sg.train, "table.csv", target="road", site="station", event="<=0", learner="forest", out="forest"
+        ),
+        (trainer("scikit-learn script", "tables.train_forest", "forest"),),
         "forest",
     ),
     Job(
-        "train by default", f"{TRAIN} --out best", "XGBoost script", "train table.csv boosted xgboost", "best"
+        "a forest for an amount",
+        f"train table.csv {TRAIN} --learner forest --out amount",
+        peers=(trainer("scikit-learn script", "tables.train_amount", "amount", score="squared error"),),
+        writes="amount",
     ),
-    Job("run a linear recipe", "run recipe.toml --out linear", report="linear"),
     Job(
-        "predict",
+        "the default learner",
+        f"train table.csv {FROST} --out best",
+        peers=(
+            trainer("XGBoost script, one booster", "tables.train_booster", "best"),
+            trainer("XGBoost script, the same blend", "blend.train", "best"),
+        ),
+        writes="best",
+    ),
+    Job(
+        "a linear model of a table",
+        "run recipe.toml --out linear",
+        peers=(trainer("scikit-learn script", "tables.train_linear", "linear", score="squared error"),),
+        writes="linear",
+    ),
+    Job(
+        "",
         "predict forest table.csv --out new.csv",
-        "scikit-learn script",
-        "predict peer table.csv a.csv",
+        partial(sg.predict, "forest", "table.csv", out="new.csv"),
+        script("scikit-learn script", f"predict {PEER_MODEL} table.csv peer.csv"),
     ),
-    Job("verify", "verify new.csv --observed road --event <=0", "scores script", "verify new.csv"),
     Job(
-        f"explain {EXPLAINED_ROWS} rows by SHAP",
+        "a table",
+        "verify new.csv --observed road --event <=0",
+        partial(sg.verify, "new.csv", observed="road", event="<=0"),
+        script("scores script", "verify new.csv"),
+    ),
+    Job(
+        f"{EXPLAINED_ROWS} rows by SHAP",
         f"explain forest table.csv --method shap --rows {EXPLAINED_ROWS} --out why",
-        "shap script",
-        f"explain peer table.csv peer_why {EXPLAINED_ROWS}",
+        partial(sg.explain, "forest", "table.csv", "why", method="shap", rows=EXPLAINED_ROWS),
+        script("shap script", f"explain {PEER_MODEL} table.csv peer-why {EXPLAINED_ROWS}"),
         "why",
     ),
-]
-OTHER_JOBS = [
-    Job("--help", "--help"),
-    Job("init", "init table"),
-    Job("inspect a model", "inspect forest/model.sgm", "joblib", "describe_model peer"),
     Job(
-        "inspect GRIB at a point",
-        "inspect grids/2024011006_f1.grib2 --at 43,-115",
-        "cfgrib",
-        "describe_grib grids/2024011006_f1.grib2",
+        "recalibrate on a table",
+        "adapt forest later.csv --out adapted.sgm",
+        partial(sg.adapt, "forest", "later.csv", out="adapted.sgm"),
+        script("scikit-learn script", f"adapt {PEER_MODEL} later.csv adapted.joblib"),
+        "adapted.sgm",
     ),
-    Job("forecast 4 hours on 10,000 points", "forecast freezing.sgm grids --out forecast.nc"),
-    Job("adapt to those files", "adapt freezing.sgm grids"),
-    Job("fetch two days from a local server", "fetch fetching/recipe.toml"),
+    Job("a model", "inspect forest/model.sgm", peers=script("joblib", f"describe_model {PEER_MODEL}")),
 ]
+WIDE_JOB = Job(
+    "a forest on a wide table",
+    f"train wide.csv {FROST} --learner forest --out wide",
+    peers=(trainer("scikit-learn script", "tables.train_forest", "wide", "wide.csv"),),
+    writes="wide",
+)
 
 
-def table_folder(folder, rows):
-    write_table(simulated_table(rows), folder / "table.csv")
-    (folder / "recipe.toml").write_text(TABLE_RECIPE)
-    return folder
-
-
-def result(folder, job, peers, label=""):
-    seconds, peak = measured(folder, "stormgrove", job.command)
-    note = f"peak {peak:,.0f} MB"
-    if job.report:
-        size = (folder / job.report / "report.html").stat().st_size / 1e6
-        note += f"; report of {size:.1f} MB, {len(list((folder / job.report).glob('figures/*')))} figures"
-    if not (peers and job.peer):
-        return Result(job.name + label, seconds, note=note)
-    peer_seconds, peer_peak = measured(folder, "benchmarks.command_peers", job.script)
-    return Result(job.name + label, seconds, job.peer, peer_seconds, 2, f"{note}; peer {peer_peak:,.0f} MB")
-
-
-def growth(folder):
-    usual, large = (table_folder(folder / size, ROWS[size]) for size in ("usual", "large"))
-    for job in TABLE_JOBS:
-        before, peak_before = measured(usual, "stormgrove", job.command, MEMORY_CAP)
-        seconds, peak = measured(large, "stormgrove", job.command, MEMORY_CAP)
-        note = (
-            f"ten times the rows take {seconds / before:.1f} times as long; peak {peak_before:,.0f} to "
-            f"{peak:,.0f} MB, under a cap of {MEMORY_CAP / 2**30:g} GiB"
-        )
-        yield Result(f"{job.name}, {ROWS['large']:,} rows", seconds, note=note)
-
-
-def first_run(folder):
-    table_folder(folder, ROWS["small"])
-    empty = {"NUMBA_CACHE_DIR": str(folder / "kernels")}
-    cold, peak = measured(folder, "stormgrove", f"{TRAIN} --out cold", **empty)
-    warm, _ = measured(folder, "stormgrove", f"{TRAIN} --out warm", **empty)
-    note = f"{cold - warm:.1f} s of it is compiling; peak {peak:,.0f} MB"
-    return Result(f"first train after installing, {ROWS['small']:,} rows", cold, note=note)
-
-
-def other_commands(folder, peers):
-    freezing_model(simulated=True).save(folder / "freezing.sgm")
-    write_run(folder / "grids", grid=lambert_grid(first=(40, -120), shape=(200, 50)))
-    with ArchiveServer() as server:
-        (folder / "fetching").mkdir()
-        (folder / "fetching/recipe.toml").write_text(FETCH_RECIPE.replace("ADDRESS", server.address))
-        yield from (result(folder, job, peers) for job in OTHER_JOBS)
+def loaded_model(given, size):
+    seconds, model = timed(lambda: sg.load_model("forest"), repeats=5)
+    yield Result("`sg.load_model`", given, seconds, "joblib", size.peer(lambda: study.saved(PEER_MODEL)))
+    frame, saved = tables.read("table.csv"), size.for_growth or study.saved(PEER_MODEL)
+    peer = size.peer(lambda: saved[1].predict(saved[0].predict_proba(tables.features(frame))[:, 1]))
+    yield Result("`Model.predict`", given, timed(lambda: model.predict(frame))[0], "scikit-learn", peer)
 
 
 def run(size):
-    """`small` leaves out the peers and the first run. `demo` is `run`, and is timed with each study."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if size == "large":
-            yield from growth(folder)
-            return
-        table_folder(folder, ROWS[size])
-        yield from (result(folder, job, size == "usual", f", {ROWS[size]:,} rows") for job in TABLE_JOBS)
-        yield from other_commands(folder, size == "usual")
-        if size == "usual":
-            yield first_run(folder / "first")
+    rows, wide_rows = size.of(ROWS), size.of(WIDE_ROWS)
+    with scratch_folder():
+        write_table(simulated_stations(rows), "table.csv")
+        write_table(simulated_stations(rows, start="2024-01-01"), "later.csv")
+        write_table(simulated_stations(wide_rows, WIDE_FEATURES), "wide.csv")
+        Path("recipe.toml").write_text(RECIPE)
+        yield from run_jobs(JOBS, f"{rows:,} rows", size)
+        yield from attempt(loaded_model, f"{rows:,} rows", size)
+        yield from run_jobs([WIDE_JOB], f"{wide_rows:,} × {WIDE_FEATURES}", size)

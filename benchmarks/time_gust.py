@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRegressor
 
+import stormgrove as sg
 from stormgrove import learn
 from stormgrove.recipe.learner_options import PRESETS
 from stormgrove.recipe.recipe import Recipe
-from stormgrove.study.running import run as run_recipe
 from stormgrove.tasks import thread_count
 
 from . import tables
@@ -25,7 +26,12 @@ from .harness import Result, timed
 
 STORMS, ROWS, FEATURES, REPEATS = 61, 121_125, 11, 5
 # Rows, the storms that we hold out in turn, and those that the peer does. Every fit trains on all the others.
-SIZES = {"small": (6100, 2, 1), "usual": (ROWS, 6, 2), "large": (ROWS, STORMS, 2)}
+SIZES = {
+    "small": (ROWS // 10, 3, 1),
+    "usual": (ROWS, 3, 1),
+    "large": (10 * ROWS, 3, 1),
+    "paper": (ROWS, STORMS, 2),
+}
 NAMES = [f"x{number}" for number in range(FEATURES)]
 
 
@@ -60,7 +66,7 @@ def ours(table, folds):
 
     with tempfile.TemporaryDirectory() as folder, patch.object(learn, "make_folds", first_folds):
         table.to_parquet(Path(folder, "storms.parquet"))
-        finished = run_recipe(Recipe.model_validate(recipe), data=folder, out=Path(folder, "run"))
+        finished = sg.run(Recipe.model_validate(recipe), data=folder, out=Path(folder, "run"))
     return finished.predictions.rename(columns={"forecast": "xgboost"}).set_index("row")
 
 
@@ -87,21 +93,25 @@ def peer(table, folds):
 
 
 def run(size):
-    rows, folds, peer_folds = SIZES[size]
+    rows, folds, peer_folds = SIZES[size.name]
     table = storm_table(rows)
     ours(storm_table(10 * STORMS), 2)  # imports and compiled kernels
     seconds, own = timed(lambda: ours(table, folds), repeats=1)
+    row = partial(
+        Result, "Leave one storm out: four learners, importance", f"{rows:,} rows, {folds} folds", seconds
+    )
+    if size.for_growth:
+        yield row()
+        return
     peer_seconds, theirs = timed(lambda: peer(table, peer_folds), repeats=1)
     errors = [
         each[["xgboost", "forest"]].sub(table["gust"], axis=0).loc[theirs.index].pow(2).mean() ** 0.5
         for each in (own, theirs)
     ]
-    yield Result(
-        f"Leave one storm out, {folds} of {STORMS} folds: {rows:,} simulated rows, four learners, importance",
-        seconds,
+    yield row(
         "scikit-learn and XGBoost",
         peer_seconds * folds / peer_folds,
-        5 if rows == ROWS else None,
+        5 if size.name == "paper" else 2,
         f"Peer timed on {peer_folds} of the folds and scaled. Only ours refits, scores and reports. "
         + "; ".join(
             f"{name} RMSE {own:.3f} against {errors[1][name]:.3f}" for name, own in errors[0].items()

@@ -2,17 +2,18 @@
 
 import gzip
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from stormgrove.observations import read_observations
+import stormgrove as sg
 from tests.builders.isd import isd_record
 
-from .harness import Result, timed
+from .harness import Result, attempt, timed
 
-RECORDS = {"small": 10_000, "usual": 100_000, "large": 1_000_000}
+RECORDS = 100_000
 CLOUDS = "AA101000025GA1045+003055999GD12991+0030559GF199999999999003051999999MA1101195098815"
 
 
@@ -71,36 +72,40 @@ def _write_asos(path, records):
     rows.to_csv(path, index=False, na_rep="M")
 
 
+def isd(folder, size):
+    text, given = _isd_text(size.of(RECORDS)).encode(), f"{size.of(RECORDS):,} records"
+    (folder / "isd").write_bytes(text)
+    (folder / "isd.gz").write_bytes(gzip.compress(text, 6))
+    del text
+    for about, path in ("ISD", folder / "isd"), ("ISD, gzipped", folder / "isd.gz"):
+        ours, peer = timed(partial(sg.read_observations, path))[0], size.peer(partial(_read_with_isd, path))
+        yield Result(f"`sg.read_observations`: {about}", given, ours, "isd", peer, 5)
+
+
+def storm_reports(folder, size):
+    days = pd.date_range("2000", periods=size.of(500)).strftime("%y%m%d")
+    lines = "".join(
+        f"{hour:02d}10,{60 if hour % 3 else 'UNK'},Town,County,OK,34.94,-95.77,Trees down.\n"
+        for hour in range(24)
+    )
+    paths = [folder / f"{day}_rpts_wind.csv" for day in days]
+    for path in paths:
+        path.write_text("Time,Speed,Location,County,State,Lat,Lon,Comments\n" + 2 * lines)
+    ours, peer = (
+        timed(lambda: sg.read_observations(paths))[0],
+        size.peer(lambda: _read_daily_with_pandas(paths)),
+    )
+    yield Result("`sg.read_observations`: SPC daily files", f"{len(paths):,} files", ours, "pandas", peer)
+
+
+def asos(folder, size):
+    _write_asos(path := folder / "asos.csv", reports := size.of(3 * RECORDS))
+    ours, _ = timed(lambda: sg.read_observations(path, zone="UTC"))
+    peer = size.peer(lambda: _read_asos_with_pandas(path))
+    yield Result("`sg.read_observations`: ASOS", f"{reports:,} reports", ours, "pandas", peer)
+
+
 def run(size):
-    records = RECORDS[size]
     with tempfile.TemporaryDirectory() as name:
-        folder, text = Path(name), _isd_text(records).encode()
-        for path, content in ((folder / "isd", text), (folder / "isd.gz", gzip.compress(text, 6))):
-            path.write_bytes(content)
-            ours, _ = timed(lambda path=path: read_observations(path))
-            peer, _ = timed(lambda path=path: _read_with_isd(path))
-            yield Result(
-                f"read {records:,} ISD records{', gzipped' * bool(path.suffix)}", ours, "isd", peer, 5
-            )
-
-        days = pd.date_range("2000", periods=records // 200).strftime("%y%m%d")
-        lines = "".join(
-            f"{hour:02d}10,{60 if hour % 3 else 'UNK'},Town,County,OK,34.94,-95.77,Trees down.\n"
-            for hour in range(24)
-        )
-        paths = [folder / f"{day}_rpts_wind.csv" for day in days]
-        for path in paths:
-            path.write_text("Time,Speed,Location,County,State,Lat,Lon,Comments\n" + 2 * lines)
-        ours, peer = (
-            timed(lambda: read_observations(paths))[0],
-            timed(lambda: _read_daily_with_pandas(paths))[0],
-        )
-        yield Result(f"read {len(paths):,} SPC daily files", ours, "pandas", peer, 2)
-
-        path = folder / "asos.csv"
-        _write_asos(path, 3 * records)
-        ours, peer = (
-            timed(lambda: read_observations(path, zone="UTC"))[0],
-            timed(lambda: _read_asos_with_pandas(path))[0],
-        )
-        yield Result(f"read {3 * records:,} ASOS reports", ours, "pandas", peer, 2)
+        for part in isd, storm_reports, asos:
+            yield from attempt(part, Path(name), size)

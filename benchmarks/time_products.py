@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,9 @@ from stormgrove.grids import gaussian_smooth, named_grid
 from stormgrove.products.choices import PROBABILITY_LEVELS
 from tests.builders.freezing import RUN, freezing_model
 
-from .harness import Result, timed
+from .harness import Result, attempt, timed
 
-SIZES = {"small": (4, 2), "usual": (1, 5), "large": (1, 48)}
+SIZES = {"small": (3, 3), "usual": (1, 3), "large": (1, 30)}
 """The stride through the grid, and the number of leads."""
 
 
@@ -112,7 +113,7 @@ def in_a_browser(path):
 def run(size):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        grid, forecast, reasons = simulated_forecast(folder, *SIZES[size])
+        grid, forecast, reasons = simulated_forecast(folder, *SIZES[size.name])
         latitude, longitude = grid.position(
             *np.random.default_rng(0).uniform(0, np.subtract(grid.shape, 1), (1000, 2)).T
         )
@@ -126,18 +127,22 @@ def run(size):
             "geojson": ("matplotlib contourf", lambda path: matplotlib_contours(forecast, path)),
             "png": ("matplotlib pcolormesh", lambda path: matplotlib_map(forecast, path)),
             "csv": ("SciPy KDTree", lambda path: kd_tree_sites(forecast, sites, path)),
-            "html": (None, None),
+            "html": ("", None),
         }
-        for suffix, (peer, write) in peers.items():
+        given = f"{forecast.sizes['time']} leads × {grid.size:,} points"
+
+        def product(suffix, peer, write):
             ours, theirs = folder / f"ours.{suffix}", folder / f"theirs.{suffix}"
-            seconds, _ = timed(lambda path=ours: products.write_product(forecast, path, choices))
-            peer_seconds = write and timed(lambda write=write, path=theirs: write(path))[0]
-            note = f"{ours.stat().st_size / 1e6:.1f} MB"
-            if peer:
-                note += f" against {theirs.stat().st_size / 1e6:.1f} MB"
-            elif shutil.which("chromium"):
-                note += in_a_browser(ours)
-            job = (
-                f"Write .{suffix}: {forecast.sizes['time']} leads on {grid.shape[1]} × {grid.shape[0]} points"
+            seconds, _ = timed(lambda: products.write_product(forecast, ours, choices))
+            peer_seconds, note = (
+                write and size.peer(partial(write, theirs)),
+                f"{ours.stat().st_size / 1e6:.1f} MB",
             )
-            yield Result(job, seconds, peer, peer_seconds, peer and 2, note)
+            if peer_seconds:
+                note += f" against {theirs.stat().st_size / 1e6:.1f} MB"
+            elif shutil.which("chromium") and not size.for_growth:
+                note += in_a_browser(ours)
+            yield Result(f"Write .{suffix}", given, seconds, peer, peer_seconds, note=note)
+
+        for suffix, peer in peers.items():
+            yield from attempt(product, suffix, *peer, name=f"Write .{suffix}")

@@ -1,11 +1,8 @@
-"""The severe weather study at scale: three hazards × 16 folds × 200 trees, on simulated samples."""
+"""The severe weather study on simulated samples. The paper has three hazards × 16 folds × 200 trees."""
 
-import multiprocessing
-import resource
-import sys
+import shutil
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -23,9 +20,10 @@ from stormgrove.tables import Samples, save_samples
 from stormgrove.tasks import thread_count
 
 from . import tables
-from .harness import Result, timed
+from .harness import Result, peak_memory, timed
 
-DAYS = {"small": 16, "usual": 65, "large": 653}
+DAYS = {"small": 16, "usual": 32, "large": 320, "paper": 653}
+SHORTER = {"split": {"folds": 4}, "targets": [{"column": "hail"}]}
 TABLE = "samples.parquet"
 SHIPPED = load_recipe(shipped_recipes()["severe"])
 STAGES = {
@@ -59,7 +57,7 @@ def study(folder, changes):
 
 
 def ours(folder, changes):
-    """The seconds of the whole run and of some stages in it, its peak memory, and the hail model's skill."""
+    """The seconds of the whole run and of some stages in it, and the hail model's skill."""
     seconds = Counter()
 
     def clocked(stage, function):
@@ -73,9 +71,15 @@ def ours(folder, changes):
 
     for stage, (owner, name) in STAGES.items():
         patch.object(owner, name, clocked(stage, getattr(owner, name))).start()
-    finished = clocked("all", running.run)(study(folder, changes), out=folder / "run")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return seconds, peak, finished.targets["hail"].scores["scores"]["bss"]["value"]
+    recipe = study(folder, changes)
+
+    def afresh():
+        seconds.clear()
+        shutil.rmtree(folder / "run", ignore_errors=True)
+
+    whole, finished = timed(lambda: running.run(recipe, out=folder / "run"), repeats=1, before=afresh)
+    seconds["all"] = whole
+    return seconds, finished.targets["hail"].scores["scores"]["bss"]["value"]
 
 
 def scikit_learn(folder, recipe, trees):
@@ -96,44 +100,35 @@ def scikit_learn(folder, recipe, trees):
     return sum(fits) / trees
 
 
-def apart(function, *given):
-    """In a process of its own, whose memory owes nothing to the other steps."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *given).result()
-
-
 def run(size):
-    days, trees = DAYS[size], 2 * thread_count()
-    changes = {"split": {"folds": 2}, "targets": [{"column": "hail"}]} if size == "small" else {}
+    days, trees, whole = DAYS[size.name], 2 * thread_count(), size.name == "paper"
+    changes, given = {} if whole else SHORTER, f"{days} days × {tables.BOXES_IN_A_DAY:,} boxes × 306"
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        apart(write_samples, folder, days)
-        seconds, peak, skill = apart(ours, folder, changes)
+        write_samples(folder := Path(name), days)
+        seconds, skill = ours(folder, changes)
+        note = f"Peak memory {peak_memory() / 1000:.2f} GB; the limit at the paper's size is 4 GB."
+        yield Result("The whole run, with its report", given, seconds["all"], note=note)
         recipe = study(folder, changes)
-        each_tree = apart(scikit_learn, folder, recipe, trees)
-    folds, grown = recipe.split.folds, recipe.learner.options.n_estimators
+        folds, grown = recipe.split.folds, recipe.learner.options.n_estimators
+        peer = None if size.for_growth else scikit_learn(folder, recipe, trees) * grown * (folds + 1)
     added = seconds["contributions"] + seconds["scores"]
     rest = seconds["all"] - added - seconds["figures"]
     yield Result(
-        f"Run: {', '.join(each.column for each in recipe.targets)} × {folds} folds × {grown} trees, "
-        f"{days} simulated days × {tables.BOXES_IN_A_DAY:,} boxes × 306 predictors",
+        f"Run: {', '.join(each.column for each in recipe.targets)} × {folds} folds × {grown} trees",
+        given,
         rest,
         "scikit-learn",
-        each_tree * grown * (folds + 1),
-        50 if size == "large" else None,
+        peer,
+        50 if whole else 2,
         f"Ours includes reading, the audit, forecasts and baselines. scikit-learn only fits, and is "
         f"extrapolated from {trees} trees a hazard. Both count a final refit. Hail Brier skill {skill:.3f}.",
     )
     yield Result(
         "Scores, and path contributions of every held-out row",
+        given,
         added,
         "the run without them",
         rest,
-        5 if size == "large" else None,
+        5 if whole else None,
         f"They add {added / rest:.1%}, of which scores {seconds['scores'] / rest:.1%}.",
-    )
-    yield Result(
-        "The whole run, with its report",
-        seconds["all"],
-        note=f"Peak memory {peak / 1e9:.2f} GB; the limit at the large size is 4 GB.",
     )

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stormgrove.tables import Feature, Samples, audit, parse_times, read_table, to_samples, write_table
+import stormgrove as sg
+from stormgrove.tables import Feature, Samples, audit, parse_times, to_samples, write_table
 
-from .harness import Result, timed
+from .harness import Result, attempt, timed
 
-ROWS = {"small": 20_000, "usual": 200_000, "large": 2_000_000}
-WIDE_ROWS = {"small": 20_000, "usual": 90_000, "large": 900_000}
-WIDE_COLUMNS = 306
+ROWS, WIDE_ROWS, WIDE_COLUMNS = 200_000, 90_000, 306
+CLOCK = "%m/%d/%Y %I:%M %p"
 
 
 def _table(rows):
@@ -42,42 +42,50 @@ def _audit_with_pandas(samples):
     return frame.nunique(), frame.duplicated().sum(), frame.corrwith(samples.columns["hail"])
 
 
-def _versus(job, ours, peer, **extra):
-    return Result(job, timed(ours)[0], "pandas", timed(peer)[0], 2, **extra)
+def text_tables(size):
+    frame = _table(size.of(ROWS))
+
+    def versus(job, ours, peer, note=""):
+        return Result(
+            job, f"{len(frame):,} × {frame.shape[1]}", timed(ours)[0], "pandas", size.peer(peer), note=note
+        )
+
+    with tempfile.TemporaryDirectory() as name:
+        path, german = Path(name) / "table.csv", Path(name) / "german.csv"
+        yield versus("Write CSV", lambda: write_table(frame, path), lambda: frame.to_csv(path, index=False))
+        yield versus(
+            "`sg.read_table`: CSV",
+            lambda: sg.read_table(path),
+            lambda: pd.read_csv(path, dtype={"station": str}),
+        )
+        german.write_bytes(path.read_bytes().translate(bytes.maketrans(b",.", b";,")))
+        yield versus(
+            "`sg.read_table`: CSV with decimal commas",
+            lambda: sg.read_table(german),
+            lambda: pd.read_csv(german, sep=";", decimal=",", dtype={"station": str}),
+            "pandas is told the separator and the decimal mark",
+        )
+    codes, distinct = pd.factorize(frame["date"])
+    dates = pd.Series(pd.to_datetime(distinct).strftime(CLOCK)[codes])
+    yield versus(
+        "Read dates on a 12-hour clock",
+        lambda: parse_times(dates),
+        lambda: pd.to_datetime(dates, format=CLOCK),
+        "pandas is told the format",
+    )
+    seconds, _ = timed(lambda: to_samples(frame, targets=["frozen"], site="station"))
+    yield Result("Encode a table", f"{len(frame):,} × {frame.shape[1]}", seconds)
+
+
+def auditing(size):
+    samples = _wide_samples(size.of(WIDE_ROWS))
+    part = samples.take(np.arange(len(samples) // 4))
+    peer = size.peer(lambda: _audit_with_pandas(part), 4)
+    seconds, findings = timed(lambda: audit(samples, "hail", samples.column("hail"), "event"))
+    note = f"{len(findings)} finding; pandas is scaled from a quarter of the rows"
+    yield Result("Audit", f"{len(samples):,} × {WIDE_COLUMNS}", seconds, "pandas", peer, note=note)
 
 
 def run(size):
-    frame = _table(ROWS[size])
-    shape = f"{len(frame):,} × {frame.shape[1]}"
-    with tempfile.TemporaryDirectory() as name:
-        path, german = Path(name) / "table.csv", Path(name) / "german.csv"
-        yield _versus(
-            f"write CSV, {shape}", lambda: write_table(frame, path), lambda: frame.to_csv(path, index=False)
-        )
-        yield _versus(
-            f"read CSV, {shape}", lambda: read_table(path), lambda: pd.read_csv(path, dtype={"station": str})
-        )
-        german.write_bytes(path.read_bytes().translate(bytes.maketrans(b",.", b";,")))
-        yield _versus(
-            f"read CSV with decimal commas, {shape}",
-            lambda: read_table(german),
-            lambda: pd.read_csv(german, sep=";", decimal=",", dtype={"station": str}),
-            note="pandas is told the separator and the decimal mark",
-        )
-    dates = pd.to_datetime(frame["date"]).dt.strftime("%m/%d/%Y %I:%M %p")
-    yield _versus(
-        f"read {len(dates):,} dates on a 12-hour clock",
-        lambda: parse_times(dates),
-        lambda: pd.to_datetime(dates, format="%m/%d/%Y %I:%M %p"),
-        note="pandas is told the format",
-    )
-    yield Result(
-        f"encode a table, {shape}", timed(lambda: to_samples(frame, targets=["frozen"], site="station"))[0]
-    )
-
-    samples = _wide_samples(WIDE_ROWS[size])
-    part = samples.take(np.arange(min(len(samples), 45_000)))
-    seconds, findings = timed(lambda: audit(samples, "hail", samples.column("hail"), "event"))
-    peer = timed(lambda: _audit_with_pandas(part))[0] * len(samples) / len(part)
-    note = f"{len(findings)} finding; pandas timed on {len(part):,} rows and scaled"
-    yield Result(f"audit {len(samples):,} × {WIDE_COLUMNS}", seconds, "pandas", peer, 2, note)
+    for part in text_tables, auditing:
+        yield from attempt(part, size)

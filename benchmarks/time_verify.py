@@ -5,12 +5,12 @@ import pandas as pd
 from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
+import stormgrove as sg
 from stormgrove.recipe.verification import Verification
-from stormgrove.verification import verify
 
-from .harness import Result, timed
+from .harness import Result, attempt, timed
 
-ROWS = {"small": 12_000, "usual": 121_125, "large": 1_211_250}
+GUSTS, EVENTS = 121_125, 400_000
 RESAMPLES, STORMS, VARIANTS = 10_000, 61, 20
 FOUR = ["correlation", "mae", "rmse", "crmse"]
 PEER = "scipy.stats.bootstrap"
@@ -26,14 +26,14 @@ def _four_scores(forecast, observed, axis=-1):
     )
 
 
-def _peer(data, statistic, done, wanted, **options):
+def _peer(size, data, statistic, done, wanted, **options):
     """Seconds for `wanted` resamples, scaled from `done`."""
     options |= {"n_resamples": done, "method": "percentile", "rng": np.random.default_rng(0)}
-    seconds, _ = timed(lambda: bootstrap(data, statistic, **options), repeats=1)
-    return seconds * wanted / done
+    return size.peer(lambda: bootstrap(data, statistic, **options), wanted / done, repeats=1)
 
 
-def _gusts(rows):
+def gusts(size):
+    rows = size.of(GUSTS)
     random = np.random.default_rng(0)
     storm = np.sort(random.integers(STORMS, size=rows))
     forecast = 7 + random.gamma(3, 1.5, rows)
@@ -47,22 +47,23 @@ def _gusts(rows):
         return _four_scores(forecast[chosen], observed[chosen])
 
     peers = {
-        "row": _peer((forecast, observed), _four_scores, done, RESAMPLES, paired=True, batch=4),
-        "group": _peer((np.arange(STORMS),), by_storm, done, RESAMPLES, vectorized=False),
+        "row": _peer(size, (forecast, observed), _four_scores, done, RESAMPLES, paired=True, batch=4),
+        "group": _peer(size, (np.arange(STORMS),), by_storm, done, RESAMPLES, vectorized=False),
     }
     for method, peer in peers.items():
         settings = Verification(resample=method, resamples=RESAMPLES)
         seconds, _ = timed(
-            lambda settings=settings: verify(table, group="storm", scores=FOUR, settings=settings)
+            lambda settings=settings: sg.verify(table, group="storm", scores=FOUR, settings=settings)
         )
-        job = f"{RESAMPLES:,} resamples of four scores, {rows:,} rows, by {method}"
+        job = f"`sg.verify`: {RESAMPLES:,} resamples of four scores, by {method}"
         note = f"peer scaled from {done:,} resamples" + "; ours deals rows into 2,000 bundles" * (
             method == "row"
         )
-        yield Result(job, seconds, PEER, peer, target=10, note=note)
+        yield Result(job, f"{rows:,} rows", seconds, PEER, peer, target=10, note=note)
 
 
-def _variants(rows):
+def variants(size):
+    rows = size.of(EVENTS)
     random = np.random.default_rng(1)
     signal = random.normal(-3, 1.5, rows)
     day = np.sort(random.integers(653, size=rows))
@@ -78,13 +79,13 @@ def _variants(rows):
         chosen = np.concatenate([members[each] for each in drawn])
         return roc_auc_score(observed[chosen], columns["forecast"][chosen])
 
-    peer = _peer((np.arange(218),), area, 10, 2000 * (VARIANTS + 1), vectorized=False)
-    seconds, _ = timed(lambda: verify(table, baselines=names))
-    job = f"2,000 resamples of every event score, {rows:,} rows, {VARIANTS} variants, by three days"
+    peer = _peer(size, (np.arange(218),), area, 10, 2000 * (VARIANTS + 1), vectorized=False)
+    seconds, _ = timed(lambda: sg.verify(table, baselines=names))
+    job = f"`sg.verify`: 2,000 resamples of every event score, {VARIANTS} variants, by three days"
     note = "peer does ROC area alone, with scikit-learn, scaled from 10 resamples of one variant"
-    yield Result(job, seconds, PEER, peer, target=10, note=note)
+    yield Result(job, f"{rows:,} rows", seconds, PEER, peer, target=10, note=note)
 
 
 def run(size):
-    yield from _gusts(ROWS[size])
-    yield from _variants({"small": 100_000, "usual": 1_000_000, "large": 3_000_000}[size])
+    for part in gusts, variants:
+        yield from attempt(part, size)

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from stormgrove import grids, weather
 
-from .harness import Result, timed
-from .time_grids import decode_seconds, native_grid, simulated_field
+from .fields import decode_seconds, native_grid, simulated_field
+from .harness import Result, attempt, timed
 
 TEN_SUMMERS = 10 * 92 * 24
 GEOD = Geod(ellps="WGS84")
@@ -75,7 +75,8 @@ def point_by_point(front, places):
     return np.array(distances)
 
 
-def time_fronts():
+def fronts():
+    """They have one size: an hour of the reanalysis."""
     hour = european_hour(0)
     grid = hour[0]
     detection, front = timed(lambda: metpy_front(*hour))
@@ -88,13 +89,20 @@ def time_fronts():
         gap = np.median(np.abs(km[::every] - peer_km))
         note = f"ten summers: {ours * TEN_SUMMERS / 60:.1f} min on one core; median difference {gap:.1f} km"
         note += f"; the peer's geodesics are scaled from every {every}th point" if every > 1 else ""
-        job = f"Fronts in one hour at 0.25°, and distances at {mask.sum():,} points of {name}"
-        yield Result(job, ours, "MetPy and pyproj, point by point", detection + peer * every, 10, note)
+        job = f"Fronts in one hour at 0.25°, and distances in {name}"
+        yield Result(
+            job,
+            f"{mask.sum():,} points",
+            ours,
+            "MetPy and pyproj, point by point",
+            detection + peer * every,
+            10,
+            note,
+        )
 
 
-def run(size):
-    yield from time_fronts()
-    grid = native_grid(size)
+def formulas(size):
+    grid = native_grid(size.name)
     a, b, c = (simulated_field(grid.shape, seed) for seed in range(3))
     cape, helicity, shear = np.maximum(1500 * a, 0), 100 + 100 * b, np.abs(15 + 8 * c)
     temperature, dewpoint, cloud_base, cin = 295 + 4 * a, 285 + 2 * b, np.abs(900 + 500 * c), -np.abs(60 * b)
@@ -120,7 +128,7 @@ def run(size):
         ),
     }
     for name, (ours, peer) in pairs.items():
-        yield Result(f"{name}, {points}", timed(ours, repeats=7)[0], "MetPy", timed(peer)[0], 2)
+        yield Result(name, points, timed(ours, repeats=7)[0], "MetPy", size.peer(peer))
 
     cold, pressure = temperature - 30, 95_000 + 1000 * c
 
@@ -137,11 +145,15 @@ def run(size):
         weather.energy_helicity(cape, helicity)
         weather.energy_helicity(cape, shear)
 
-    ours, peer = timed(severe_hour, repeats=7)[0], 17 * decode_seconds(a)
-    yield Result(
-        f"One hour's SCP, STP, SHIP and two EHI, {points}", ours, "decoding their 17 fields", peer, 5
-    )
+    ours, peer = timed(severe_hour, repeats=7)[0], None if size.for_growth else 17 * decode_seconds(a)
+    yield Result("One hour's SCP, STP, SHIP and two EHI", points, ours, "decoding their 17 fields", peer, 5)
 
     reflectivity = 20 + 12 * a
     ours, cells = timed(lambda: weather.find_cells(reflectivity, grid))
-    yield Result(f"Cells in one scan, {points}", ours, note=f"{len(cells):,} cells")
+    yield Result("Cells in one scan", points, ours, note=f"{len(cells):,} cells; `cells` has the peer")
+
+
+def run(size):
+    if not size.for_growth:
+        yield from attempt(fronts)
+    yield from attempt(formulas, size)

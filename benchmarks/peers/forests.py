@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from stormgrove.learn import estimators
+import stormgrove as sg
 from stormgrove.tasks import thread_count
 from stormgrove.trees import ForestSettings
 
@@ -20,7 +20,7 @@ def _estimator(classifier, regressor, table, settings):
 
 
 def stormgrove(table, settings):
-    return _estimator(estimators.ForestClassifier, estimators.ForestRegressor, table, settings)
+    return _estimator(sg.ForestClassifier, sg.ForestRegressor, table, settings)
 
 
 def scikit_learn(table, settings):
