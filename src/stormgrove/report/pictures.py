@@ -47,7 +47,7 @@ def save_picture(
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
-        image.save(png := io.BytesIO(), "PNG", dpi=(figure.dpi, figure.dpi))
+        image.save(png := io.BytesIO(), "PNG", compress_level=3, dpi=(figure.dpi, figure.dpi))
         with atomic_path(path) as partial:
             partial.write_bytes(png.getvalue())
         figure.set_layout_engine("none")

@@ -1,5 +1,6 @@
 """Python-bound work on several cores, such as drawing, whose closures cannot be sent to another process."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ _inherited: list[Callable[[int], Any]] = []
 def _inherit(function: Callable[[int], Any]) -> None:
     # Progress bars wrap these streams in a lock, which another thread may have held at the fork.
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+    gc.freeze()  # a search for cycles would copy every inherited page
     _inherited.append(function)
 
 

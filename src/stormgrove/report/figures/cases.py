@@ -120,7 +120,7 @@ def site_series(
     precipitation: "Series | None" = None,
 ) -> "Figure":
     """Panels over one time axis. `precipitation` holds types, which are marked along the top of the first."""
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, num2date
 
     height = 0.7 + 1.15 * len(panels)
     figure, grid = new_figure(len(panels), width=WIDE, height=height, sharex=True, squeeze=False)
@@ -146,6 +146,6 @@ def site_series(
         )
     grid[0, 0].set_title(wrapped(title, 90))
     axes.xaxis.set_major_locator(locator := AutoDateLocator())
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    axes.set_xlabel("Time (UTC)")
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    axes.set_xlabel(f"Time (UTC), from {num2date(axes.dataLim.x0):%Y-%m-%d}")
     return figure

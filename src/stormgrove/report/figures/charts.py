@@ -9,13 +9,17 @@ import numpy as np
 from .style import (
     BLUE,
     COLORS,
+    DIVERGING,
     GREY,
     INK,
     MARKERS,
+    add_bars,
     add_legend,
     line_style,
+    name_ticks,
     new_figure,
     plain_log_ticks,
+    shortened,
     wrapped,
 )
 
@@ -41,18 +45,13 @@ class Series:
         return Series(self.value * factor, self.low * factor, self.high * factor)
 
 
-def _positions(axis: Any, places: np.ndarray | Sequence[str], most: int = 13) -> np.ndarray:
-    """Numbers lie where they are; names are spaced evenly and thinned until they can be read."""
+def _positions(axis: Any, places: np.ndarray | Sequence[str]) -> np.ndarray:
+    """Numbers lie where they are; names are spaced evenly."""
     if isinstance(places, np.ndarray):
         if (places % 1 == 0).all():
             axis.get_major_locator().set_params(integer=True)
         return places
-    shown = range(0, len(places), -(-len(places) // most))
-    labels = [wrapped(places[at], 16) for at in shown]
-    crowded = axis.axis_name == "x" and len(labels) * (max(map(len, labels)) + 1) > 48
-    axis.set_ticks(
-        shown, labels, **({"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {})
-    )
+    name_ticks(axis, places)
     return np.arange(len(places), dtype=float)
 
 
@@ -154,11 +153,13 @@ def count_bars(places: Sequence[str], counts: Mapping[str, np.ndarray], *, acros
         [each.sum() for each in counts.values()],
     )
     handles = [
-        axes.bar(x - 0.4 + at * width, values, width, align="edge", color=(BLUE, "#B5B5B5")[at])
+        add_bars(axes, x - 0.4 + at * width, 0, width, values, color=(BLUE, "#B5B5B5")[at])
         for at, values in enumerate(counts.values())
     ]
     if totals[0] < totals[-1] / 20:
-        axes.set(yscale="log", ylim=(0.7, None))
+        axes.set(yscale="log", ylim=(0.7, 1.5 * max(each.max() for each in counts.values())))
+    else:
+        axes.set_ylim(bottom=0)
     axes.set(xlabel=across, ylabel="Cases")
     plain_log_ticks(axes.yaxis)
     if len(counts) > 1:
@@ -207,11 +208,11 @@ def rank_bars(names: Sequence[str], ranks: Sequence[float], *, across: str) -> "
     """Bars from the top down; those of rank 1 stand out."""
     figure, axes = new_figure(height=0.7 + 0.115 * len(names))
     y = np.arange(len(names))
-    axes.barh(y, ranks, color=[BLUE if rank == 1 else "#B5B5B5" for rank in ranks])
-    axes.set_yticks(y, [name if len(name) < 35 else f"{name[:16]}…{name[-17:]}" for name in names], size=6)
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=across)
+    add_bars(axes, 0, y - 0.4, ranks, 0.8, color=[BLUE if rank == 1 else "#B5B5B5" for rank in ranks])
+    axes.set_yticks(y, [shortened(name, 34) for name in names])
+    axes.set(xlim=(0, None), ylim=(len(names) - 0.4, -0.6), xlabel=across)
     axes.xaxis.get_major_locator().set_params(integer=True)
-    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="y", length=0, labelsize=6)
     return figure
 
 
@@ -220,13 +221,14 @@ def correlation_chart(names: Sequence[str], values: np.ndarray) -> "Figure":
     side = 0.36 * len(names)
     figure, axes = new_figure(width=side + 2.1, height=side + 1.2)
     lower = np.where(np.tri(len(names), k=-1, dtype=bool), values, np.nan)[1:, :-1]
-    axes.imshow(lower, cmap="RdBu_r", vmin=-1, vmax=1)
+    axes.imshow(lower, cmap=DIVERGING, vmin=-1, vmax=1)
     for row, column in np.argwhere(np.isfinite(lower)):
         value = round(lower[row, column], 2) + 0.0
         look = {"color": "white" if abs(value) > 0.6 else INK, "size": 7, "ha": "center", "va": "center"}
         axes.text(column, row, f"{value:.2f}".replace("-", "−"), **look)
     labels, at = [wrapped(name, 36) for name in names], range(len(names) - 1)
-    axes.set_xticks(at, labels[:-1], rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_xticks(at, labels[:-1])
+    axes.tick_params(axis="x", rotation=40)
     axes.set_yticks(at, labels[1:])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

@@ -15,6 +15,7 @@ from .style import (
     NARROW,
     VERMILION,
     WIDE,
+    add_bars,
     add_legend,
     new_figure,
     plain_log_ticks,
@@ -48,12 +49,13 @@ def spread_out(axis: Any, values: Any) -> None:
         least = 10 ** np.floor(np.log10(np.median(positive) / 2))
         axis.axes.set(**{f"{axis.axis_name}scale": SymmetricalLogScale(axis, linthresh=least, linscale=0.5)})
         axis.axes.autoscale(axis=axis.axis_name)
+        axis.get_major_locator().set_params(numticks=5)
         plain_log_ticks(axis)
 
 
-def name_rows(axes: Any, names: Sequence[str]) -> None:
+def name_rows(axes: Any, names: Sequence[str], width: int = 28) -> None:
     """Label rows 0, 1, … from the top."""
-    axes.set_yticks(range(len(names)), [wrapped(name) for name in names])
+    axes.set_yticks(range(len(names)), [wrapped(name, width) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -71,11 +73,10 @@ def signed_bars(names: Sequence[str], panels: Mapping[str, "DataFrame"], *, labe
     )
     rows = np.arange(len(names))
     for each, (title, means) in zip(axes.flat, panels.items(), strict=True):
-        each.barh(rows, means["positive"], 0.7, color=VERMILION)
-        each.barh(rows, means["negative"], 0.7, color=BLUE)
+        add_bars(each, 0, rows - 0.35, means["positive"], 0.7, color=VERMILION)
+        add_bars(each, 0, rows - 0.35, means["negative"], 0.7, color=BLUE)
         each.plot(means["positive"] + means["negative"], rows, "o", color=INK, mec="white", mew=0.5)
         each.axvline(0, color=INK, linewidth=0.6)
-        each.use_sticky_edges = False
         each.locator_params(axis="x", nbins=5)
         each.grid(axis="x")
         each.set_title(wrapped(title))
@@ -95,13 +96,27 @@ def value_scatters(panels: Mapping[str, "DataFrame"], *, label: str, observed: s
     for each, (name, dots) in zip(axes, panels.items(), strict=True):
         place = dots["value"].to_numpy(), dots["contribution"].to_numpy()
         if by_event or not len(amounts):
-            colours = palette[dots["event"].fillna(2).to_numpy(int)]
-            each.scatter(*place, c=colours, s=3, lw=0, rasterized=True)
+            # Dots of one colour are stamped, which is far quicker. Taking turns, no colour buries another.
+            outcome = dots["event"].fillna(2).to_numpy(int)
+            for turn in np.array_split(np.arange(len(dots)), 3):
+                for code in np.unique(outcome):
+                    rows = turn[outcome[turn] == code]
+                    each.plot(
+                        place[0][rows],
+                        place[1][rows],
+                        "o",
+                        color=palette[code],
+                        ms=1.7,
+                        mew=0,
+                        rasterized=True,
+                    )
         else:
             low, high = np.quantile(amounts, [0.01, 0.99])
-            drawn = each.scatter(*place, c=dots["observed"], s=3, lw=0, vmin=low, vmax=high, rasterized=True)
+            drawn = each.scatter(
+                *place, c=dots["observed"], s=3, lw=0, marker="8", vmin=low, vmax=high, rasterized=True
+            )
         each.axhline(0, color=GREY, linewidth=0.6)
-        each.set_xlabel(wrapped(name, 36))
+        each.set_xlabel(wrapped(name, 31))
         spread_out(each.xaxis, place[0])
     figure.supylabel(label, size=8)
     if by_event:
@@ -129,6 +144,7 @@ def pair_scatters(panels: Mapping[tuple[str, str], "DataFrame"], *, label: str) 
 def offset_squares(panels: Mapping[str, Mapping[Any, float]], *, label: str) -> "Figure":
     """Each panel maps (north, east) to a size. North is up."""
     figure, axes = panel_grid(len(panels))
+    figure.set_figheight(figure.get_figheight() + 0.3)  # about square
     reach = max(1, *(abs(step) for sizes in panels.values() for offset in sizes for step in offset))
     most = max(size for sizes in panels.values() for size in sizes.values()) or 1
     steps = np.arange(-reach, reach + 1)
@@ -140,7 +156,7 @@ def offset_squares(panels: Mapping[str, Mapping[Any, float]], *, label: str) -> 
                 color = "white" if size > 0.6 * most else INK
                 each.text(east, north, f"{size:.2g}", ha="center", va="center", size=7, color=color)
         drawn = each.pcolormesh(steps, steps, square, cmap="Blues", vmin=0, vmax=most, ec="white")
-        each.set(title=wrapped(title), aspect="equal", xlabel="Boxes east", xticks=steps, yticks=steps)
+        each.set(title=wrapped(title), xlabel="Boxes east", xticks=steps, yticks=steps)
     axes[0].set_ylabel("Boxes north")
     figure.colorbar(drawn, ax=axes, label=wrapped(label, 26))
     return figure
@@ -152,7 +168,7 @@ def waterfall(base: float, steps: Sequence[tuple[str, str, float]], *, label: st
     levels = base + np.append(0, np.cumsum(sizes))
     figure, axes = new_figure(width=WIDE, height=0.6 + 0.24 * (len(steps) + 2))
     rows = np.arange(1, len(steps) + 1)
-    axes.barh(rows, sizes, 0.65, left=levels[:-1], color=[VERMILION if size > 0 else BLUE for size in sizes])
+    add_bars(axes, levels[:-1], rows - 0.325, sizes, 0.65, color=np.where(sizes > 0, VERMILION, BLUE))
     axes.vlines(levels, np.arange(len(levels)), np.arange(len(levels)) + 1, color=GREY, linewidth=0.6)
     axes.plot([base, levels[-1]], [0, len(steps) + 1], "D", color=INK)
     ends = [base, *np.maximum(levels[:-1], levels[1:]), levels[-1]]
@@ -162,10 +178,9 @@ def waterfall(base: float, steps: Sequence[tuple[str, str, float]], *, label: st
         format_number(levels[-1]),
     ]
     for row, (end, text) in enumerate(zip(ends, texts, strict=True)):
-        axes.annotate(text, (end, row), (5, 0), textcoords="offset points", va="center", size=7.5)
+        axes.text(end, row, f"  {text}", va="center", size=7.5)
     names = ["Base", *(f"{name} = {shown}" if shown else name for name, shown, _ in steps), "Forecast"]
-    name_rows(axes, names)
-    axes.set_yticklabels([wrapped(name, 52) for name in names])
+    name_rows(axes, names, 52)
     span = np.ptp(levels) or 1
     axes.set(xlabel=label, xlim=(levels.min() - 0.04 * span, levels.max() + 0.12 * span))
     return figure

@@ -133,7 +133,7 @@ def site_map(
     values, x, y = np.asarray(values, float), _into(bounds, longitude), np.asarray(latitude, float)
     known = np.isfinite(values)
     size = np.clip(7000 * (width / NARROW) ** 2 / len(values), 2.5, 30)
-    axes.scatter(x[~known], y[~known], s=size / 2, color=_NO_VALUE, linewidths=0, zorder=3)
+    axes.plot(x[~known], y[~known], "o", color=_NO_VALUE, ms=(size / 2) ** 0.5, mew=0, zorder=3)
     coloring, ends = _coloring(values, limits, diverging, levels, colors)
     order = np.flatnonzero(known)[np.argsort(np.abs(values[known]))]
     edge = {"edgecolors": "#444444", "linewidths": 0.2 if size > 5 else 0}

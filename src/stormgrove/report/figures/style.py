@@ -1,8 +1,11 @@
 """The look that all figures share. Matplotlib is loaded only when one is drawn."""
 
 import textwrap
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +25,7 @@ _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
+    "axes.titley": 1,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -38,6 +42,7 @@ _SETTINGS: dict[Any, Any] = {
     "legend.fontsize": 7,
     "legend.frameon": False,
     "image.cmap": SEQUENTIAL,
+    "text.hinting": "no_hinting",
     "pdf.fonttype": 42,
     # Labels hold users' column names, in which a dollar sign is a dollar sign.
     "text.parse_math": False,
@@ -57,9 +62,9 @@ def new_figure(
     rows: int = 1, columns: int = 1, *, width: float = NARROW, height: float = 3.3, **options: Any
 ) -> tuple["Figure", Any]:
     """A figure and its axes, as from `pyplot.subplots`. Narrow figures read best on a phone."""
-    from matplotlib.figure import Figure
+    from .quick_axes import QuickFigure
 
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = QuickFigure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
 
 
@@ -69,8 +74,36 @@ def line_style(position: int) -> dict[str, Any]:
 
 
 def wrapped(label: object, width: int = 28) -> str:
-    """A user's name for something, in at most two lines."""
-    return textwrap.fill(str(label), width, max_lines=2, placeholder="…")
+    """A user's name for something, in at most two lines. Long names keep their ends, where they differ."""
+    lines = textwrap.wrap(text := " ".join(str(label).split()), width)
+    if len(lines) > 2:
+        lines = [(text := shortened(text, 2 * width))[:width], text[width:]]
+    return "\n".join(lines)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[most // 2 - most :]}"
+
+
+def name_ticks(axis: Any, names: Sequence[str], *, most: int = 13, room: int = 48) -> None:
+    """Name the places 0, 1, …, thinned to `most`, and turned if they need over `room` letters."""
+    shown = range(0, len(names), -(-len(names) // most))
+    labels = [wrapped(names[at], 16) for at in shown]
+    if axis.axis_name == "x" and len(labels) * (max(map(len, labels)) + 1) > room:
+        labels = [shortened(str(names[at]), 20) for at in shown]
+        axis.set_tick_params(rotation=40)
+    axis.set_ticks(shown, labels)
+
+
+def add_bars(axes: Any, left: Any, bottom: Any, width: Any, height: Any, **look: Any) -> Any:
+    """Rectangles as one artist, which is far quicker than `bar`."""
+    from matplotlib.collections import PolyCollection
+
+    x, y, across, up = np.broadcast_arrays(*map(np.asarray, (left, bottom, width, height)))
+    corners: Any = np.array([(x, y), (x + across, y), (x + across, y + up), (x, y + up)]).transpose(2, 0, 1)
+    bars = axes.add_collection(PolyCollection(corners, linewidth=look.pop("linewidth", 0), snap=True, **look))
+    axes.autoscale()
+    return bars
 
 
 def add_legend(figure: "Figure", handles: list[Any], labels: list[str]) -> None:
