@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from stormgrove.errors import InputError
 from stormgrove.explanation import (
     accumulated_local_effects,
+    explainable,
     gain_importance,
     partial_dependence,
     permutation_importance,
@@ -124,6 +125,18 @@ def test_partial_dependence_equals_scikit_learn():
     curve = partial_dependence(forest(), X, points=7).query("feature == 'x1'")
     expected = inspection.partial_dependence(forest(), X, [1], custom_values={1: curve["value"].to_numpy()})
     assert curve["effect"].to_numpy() == pytest.approx(expected["average"][0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_partial_dependence_is_the_mean_forecast_with_the_value_put_in(seed):
+    random = np.random.default_rng(seed)
+    rows = np.where(random.random(X.shape) < 0.2, np.nan, X.round(seed)).astype(np.float32)
+    plain, blend = explainable(forest()), explainable(calibrated_blend())
+    for model in (plain, blend, replace(blend, fallback=plain, gate=1)):
+        for name, value, effect in partial_dependence(model, rows, points=9).itertuples(index=False):
+            changed = rows.copy()
+            changed[:, [each.name for each in model.features].index(name)] = value
+            assert effect == pytest.approx(model.issue(changed).mean(), abs=1e-9)
 
 
 def test_local_effects_by_hand():

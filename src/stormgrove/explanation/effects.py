@@ -9,9 +9,8 @@ import pandas as pd
 from ..errors import InputError
 from .form import Explainable
 from .models import explainable
+from .parts import CHUNK_CELLS
 from .tags import positions
-
-COLUMNS = ["feature", "value", "effect"]
 
 
 def _grid(values: np.ndarray, points: int, every_value: bool) -> np.ndarray:
@@ -34,8 +33,12 @@ def _grids(
     return {at: grid for at, grid in grids.items() if len(grid)}
 
 
-def _joined(curves: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(columns=COLUMNS)
+def _curves(model: Explainable, grids: dict[int, np.ndarray], effects: list[np.ndarray]) -> pd.DataFrame:
+    if not grids:
+        return pd.DataFrame(columns=["feature", "value", "effect"])
+    names = [model.features[at].name for at, grid in grids.items() for _ in grid]
+    values = np.concatenate(list(grids.values()))
+    return pd.DataFrame({"feature": names, "value": values, "effect": np.concatenate(effects)})
 
 
 def partial_dependence(
@@ -47,20 +50,11 @@ def partial_dependence(
     """
     model = explainable(model, X)
     X = model.matrix(X)
-    grids = _grids(model, X, features, points)
-    means: dict[int, list[float]] = {at: [] for at in grids}
-    donor = X.copy()
-    for step in range(max(map(len, grids.values()), default=0)):
-        columns = [at for at, grid in grids.items() if step < len(grid)]
-        donor[:, columns] = [grids[at][step] for at in columns]
-        for at, forecasts in zip(columns, model.swapped(X, donor, [[at] for at in columns]), strict=True):
-            means[at].append(forecasts.mean())
-    return _joined(
-        [
-            pd.DataFrame({"feature": model.features[at].name, "value": grids[at], "effect": means[at]})
-            for at in grids
-        ]
-    )
+    if not (grids := _grids(model, X, features, points)):
+        return _curves(model, {}, [])
+    step = max(256, CHUNK_CELLS // sum(map(len, grids.values())))
+    sums = sum(model.swept(X[at : at + step], grids).sum(axis=1) for at in range(0, len(X), step))
+    return _curves(model, grids, [np.divide(sums, len(X))])
 
 
 def accumulated_local_effects(
@@ -77,7 +71,7 @@ def accumulated_local_effects(
     grids = _grids(model, X, features, points)
     grids = {at: grid for at, grid in grids.items() if len(grid) > 1 and not model.features[at].categories}
     if not grids:
-        return _joined([])
+        return _curves(model, {}, [])
     lower, upper, intervals = X.copy(), X.copy(), {}
     for at, edges in grids.items():
         intervals[at] = np.clip(np.searchsorted(edges, X[:, at]) - 1, 0, len(edges) - 2)
@@ -91,5 +85,5 @@ def accumulated_local_effects(
         # Every interval holds a row, since its right edge is a value that occurs.
         effect = np.append(0, np.cumsum(np.bincount(interval, change[known]) / np.bincount(interval)))
         effect -= np.interp(X[known, at], edges, effect).mean()
-        curves.append(pd.DataFrame({"feature": model.features[at].name, "value": edges, "effect": effect}))
-    return _joined(curves)
+        curves.append(effect)
+    return _curves(model, grids, curves)

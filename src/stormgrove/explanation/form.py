@@ -1,6 +1,6 @@
 """The one form in which every model is explained, whoever trained it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +36,17 @@ class Term:
         for at in np.flatnonzero(group >= 0).tolist():
             raw[group[at]] += predictor.term(at, donor[:, at]) - predictor.term(at, X[:, at])
         return raw
+
+    def swept(self, X: np.ndarray, grids: Mapping[int, np.ndarray]) -> np.ndarray:
+        """As `swept_outputs`, for either kind of predictor."""
+        if not isinstance(predictor := self.component.predictor, Linear):
+            from ..trees.sweeps import swept_outputs
+
+            return swept_outputs(predictor, X, grids)
+        moves = [
+            predictor.term(at, grid)[:, None] - predictor.term(at, X[:, at]) for at, grid in grids.items()
+        ]
+        return predictor.predict(X) + np.concatenate(moves)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +111,14 @@ class Explainable:
             apart = np.array([self.falls_back(donor if self.gate in members else X) for members in groups])
             if apart.any():
                 issued = np.where(apart, self.fallback.swapped(X, donor, groups), issued)
+        return issued
+
+    def swept(self, X: np.ndarray, grids: Mapping[int, np.ndarray]) -> np.ndarray:
+        """Issued forecasts of the rows, with a line for each value of each column's grid in turn."""
+        issued = self._issued(lambda term: term.swept(X, grids))
+        if self.fallback and (apart := self.falls_back(X)).any():
+            ungated = np.concatenate([np.full(len(grid), at != self.gate) for at, grid in grids.items()])
+            issued[np.ix_(ungated, apart)] = self.fallback.swept(X[apart], grids)[ungated]
         return issued
 
     def _issued(self, raw_of: Callable[[Term], np.ndarray]) -> np.ndarray:

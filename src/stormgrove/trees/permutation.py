@@ -1,7 +1,7 @@
 """The output of trees when one group of features at a time takes other values.
 
-Permutation importance, partial dependence and accumulated local effects all ask for this. A new value
-matters only where it turns a row off its own path, so each tree is walked once, plus those detours.
+Permutation importance and accumulated local effects both ask for this. A new value matters only where it
+turns a row off its own path, so each tree is walked once, plus those detours.
 """
 
 import numpy as np
