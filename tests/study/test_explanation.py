@@ -16,20 +16,24 @@ from stormgrove.recipe.explanation import Explanation
 from stormgrove.recipe.learning import Learner, Split
 from stormgrove.recipe.thresholds import Threshold
 from stormgrove.report import Page, Picture, write_report
-from stormgrove.study import explanation
 from stormgrove.study.explanation import (
     check_explanation,
     explain,
     explain_fold,
-    explain_held_out,
     explanation_sections,
     load_fold_explanation,
 )
+from stormgrove.study.explanation.table import _observed
 from stormgrove.tables import Feature, Samples
 from stormgrove.trees import ForestSettings, bin_features, grow_forest
 from tests.builders.explained import calibrated_blend, linear, model_of, simulated, small_trees
 
 BARE = {"scatter": 0, "effects": 0, "gain": False, "permutation": {"passes": 0}}
+
+
+def explain_held_out(folds, settings, out=None):
+    summaries = [explain_fold(*fold, settings, name=str(at)) for at, fold in enumerate(folds, 1)]
+    return explanation_sections(summaries, settings, out=out)
 
 
 def samples_of(model, X):
@@ -212,7 +216,7 @@ def test_a_column_of_yes_and_no_is_not_put_to_the_threshold():
     model = replace(calibrated_blend(), event=Threshold.parse("<= 0"))
     table = pd.DataFrame({"y": [0, 1], "frozen": [1, 0]})
     for column in (None, "frozen"):
-        assert explanation._observed(model, table, column).tolist() == [1, 0]
+        assert _observed(model, table, column).tolist() == [1, 0]
 
 
 def test_skin_temperature_leads_on_the_road_table():

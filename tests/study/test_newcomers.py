@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import stormgrove as sg
-from stormgrove.study.explanation import _observed
+from stormgrove.study.explanation.table import _observed
 from stormgrove.tables import UnusualInputWarning, in_classes, to_samples
 
 QUICK = {"learner": "logistic", "explanation": {"enabled": False}}

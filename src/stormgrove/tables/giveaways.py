@@ -6,7 +6,7 @@ from math import lgamma, log
 
 import numpy as np
 
-from ..tasks import map_threads
+from ..tasks import map_threads, some_of
 from .findings import Finding
 from .names import listed
 from .sample_table import Feature, Samples
@@ -18,10 +18,6 @@ GIVEAWAY_ERRORS, SUSPECT_ERRORS = 0.03, 0.10
 # Goodman and Kruskal's gamma. For normal values, these are errors of 2.4 % and 8 % of the spread.
 GIVEAWAY_ORDER, SUSPECT_ORDER = 0.985, 0.95
 _CHANCE = log(1e-6)
-
-
-def _some(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def _beyond_chance(rows: int, events: int) -> bool:
@@ -51,7 +47,7 @@ def _event_scores(
     classes = [rows[event[rows] == outcome] for outcome in (False, True)]
     if not _beyond_chance(len(rows), len(classes[1])):
         return np.ones(len(features))
-    chosen = [_some(each, ROWS_OF_EACH_CLASS) for each in classes]
+    chosen = [some_of(each, ROWS_OF_EACH_CLASS) for each in classes]
     weight = np.concatenate(
         [np.full(len(part), len(whole) / len(part)) for part, whole in zip(chosen, classes, strict=True)]
     )
@@ -150,7 +146,7 @@ def find_giveaways(
         if kind == "event" and target in samples.columns
         else observed
     )
-    sample = _some(rows[~np.isnan(amount[rows])], 2 * ROWS_OF_EACH_CLASS)
+    sample = some_of(rows[~np.isnan(amount[rows])], 2 * ROWS_OF_EACH_CLASS)
     if len(np.unique(amount[sample])) > 2:
         columns = np.ascontiguousarray(samples.values[sample].T)
         order = _order_scores(columns, amount[sample])

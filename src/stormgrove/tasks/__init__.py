@@ -5,6 +5,7 @@ from .cache import StageCache, file_stamp, fingerprint
 from .executor import Executor, open_executor
 from .forking import map_forked
 from .progress import show_progress, track
+from .sampling import some_of
 from .threads import limit_threads, map_threads, serial_blas, thread_count
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "open_executor",
     "serial_blas",
     "show_progress",
+    "some_of",
     "thread_count",
     "track",
     "write_text",

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...learn import Model
 from ...tables import Samples
+from ...tasks import some_of
 
 FEWEST_ROWS, FEWEST_DAYS, FEWEST_WEEKS = 100, 21, 8
 _MOST_VALUES, _MOST_ROWS = 2_000_000, 30_000
@@ -34,7 +35,7 @@ def habits(model: Model, samples: Samples, rows: np.ndarray) -> dict[str, Any]:
     """JSON for `model.history["habits"]`. It holds summaries, and no row."""
     names = [each.name for each in model.features if not each.categories]
     most = min(_MOST_ROWS, max(_MOST_VALUES // max(len(names), 1), 2000))
-    rows = np.sort(np.random.default_rng(0).choice(rows, min(most, len(rows)), replace=False))
+    rows = some_of(rows, most)
     if not names or len(rows) < FEWEST_ROWS:
         return {}
     table = pd.DataFrame({name: samples.column(name)[rows] for name in names}, dtype=float)

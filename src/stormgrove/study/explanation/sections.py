@@ -18,7 +18,9 @@ from ...report.figures import explanation_parts as parts_figures
 from ...report.figures import explanation_rankings as ranking_figures
 from ...tables import write_table
 from ...tables.sample_table import offset_label
-from .summary import MULTIPASS, NAMED_GROUPS, SINGLE_PASS, FoldExplanation, some_of
+from ...tasks import some_of
+from .stored import FoldExplanation
+from .summary import MULTIPASS, NAMED_GROUPS, SINGLE_PASS
 
 MOST_DOTS = 3000
 PANELS = 12
@@ -80,7 +82,7 @@ def explanation_sections(
         for view, rows in sums.groupby("view", sort=False)
     }
     merged.write("mean_contributions", pd.concat(means, names=["by"]).reset_index(level="by"))
-    leading = means["feature"].query("rows == @ALL")["name"].tolist()
+    leading = _of_all_rows(means["feature"]).index.tolist()
     sections = {
         "What drives the forecasts": [
             *_contributions(merged, means),
@@ -94,15 +96,16 @@ def explanation_sections(
     return [Section(title, parts) for title, parts in sections.items() if parts]
 
 
+def _of_all_rows(means: pd.DataFrame) -> pd.DataFrame:
+    return means[means["rows"] == ALL].set_index("name")
+
+
 def _contributions(merged: _Folds, means: dict[str, pd.DataFrame]) -> Iterator[Any]:
     explained, rows = merged.total("explained"), merged.total("rows")
     which = f"All {rows:,}" if explained == rows else f"A random {explained:,} of the {rows:,}"
-    source = (
-        "held-out rows are explained, each by a model that did not see it"
-        if merged.fact("held_out")
-        else "rows"
-    )
-    source += "" if merged.fact("held_out") else " are explained"
+    source = "rows are explained"
+    if merged.fact("held_out"):
+        source = f"held-out {source}, each by a model that did not see it"
     yield f"{which} {source}. A base and one part for each feature add up to the forecast as issued."
     straight = all(fold.facts["straight"] for fold in merged.folds)
     yield METHOD_WORDS[merged.settings.method] + ("" if straight else f" {SHARING_WORDS}")
@@ -132,11 +135,7 @@ def _contributions(merged: _Folds, means: dict[str, pd.DataFrame]) -> Iterator[A
 
 
 def _offsets(merged: _Folds, means: dict[str, pd.DataFrame]) -> Picture:
-    sizes = {
-        view: rows.query("rows == @ALL").set_index("name")["size"]
-        for view, rows in means.items()
-        if "offset" in view
-    }
+    sizes = {view: _of_all_rows(rows)["size"] for view, rows in means.items() if "offset" in view}
     panels = {"All features": sizes["offset"]}
     if inside := [view for view in sizes if view.startswith("offset in ")]:
         group = max(inside, key=lambda view: sizes[view].sum()).removeprefix("offset in ")
@@ -164,7 +163,7 @@ def _shown(setting: int | list[str], leading: list[str], present: Sequence[str])
 
 
 def _thinned(dots: pd.DataFrame) -> pd.DataFrame:
-    return dots.iloc[some_of(len(dots), MOST_DOTS, 0)]
+    return dots.iloc[some_of(np.arange(len(dots)), MOST_DOTS)]
 
 
 def _pages(name: str, panels: dict[Any, Any], draw: Any, caption: str, **options: Any) -> Iterator[Picture]:
@@ -186,12 +185,16 @@ def _scatters(merged: _Folds, leading: list[str]) -> Iterator[Picture]:
         if dots["event"].notna().any()
         else "."
     )
-    found = {key: _thinned(rows) for key, rows in dots.groupby(["kind", "name"], sort=False)}
+    found: dict[Any, Any] = dots.groupby(["kind", "name"], sort=False).indices
     names = _shown(merged.settings.scatter, leading, [name for kind, name in found if kind == "feature"])
-    panels = {merged.axis(name): found["feature", name] for name in names}
+    panels = {merged.axis(name): _thinned(dots.take(found["feature", name])) for name in names}
     caption = f"Contribution against the feature's value.{note}"
     yield from _pages("contribution-against-value", panels, parts_figures.value_scatters, caption, **options)
-    panels = {f"Mean {merged.axis(name)}": rows for (kind, name), rows in found.items() if kind == "sum"}
+    panels = {
+        f"Mean {merged.axis(name)}": _thinned(dots.take(rows))
+        for (kind, name), rows in found.items()
+        if kind == "sum"
+    }
     caption = f"The summed contribution of a field's members, against their mean value.{note}"
     yield from _pages(
         "summed-contribution-against-mean", panels, parts_figures.value_scatters, caption, **options

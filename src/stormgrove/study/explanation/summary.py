@@ -1,11 +1,8 @@
 """The small summary of one fold's explanations, from which the report is drawn."""
 
-import io
 import json
-import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,13 +18,14 @@ from ...explanation import (
 )
 from ...explanation.form import Explainable
 from ...explanation.importance import DEFAULT_SCORE, Shuffler, ranking_score
-from ...explanation.sums import ALL, mean_parts, outcome_subsets, signed_sums
+from ...explanation.sums import ALL, outcome_subsets, signed_sums
 from ...explanation.tags import groups_of, telling_tags
 from ...explanation.words import group_values, unit_sign
 from ...recipe.explanation import Explanation, Permutation
 from ...tables.sample_table import Feature
-from ...tasks import atomic_path
+from ...tasks import some_of
 from ...trees.form import Trees
+from .stored import FoldExplanation
 
 FEWEST_EVENTS = 200
 DOTS = 1500
@@ -37,27 +35,6 @@ SPARE = 3
 CURVE_POINTS = 16
 SINGLE_PASS, MULTIPASS, NAMED_GROUPS = "single-pass", "multipass", "named groups"
 Groups = dict[str, list[int]]
-
-
-@dataclass(frozen=True, eq=False)
-class FoldExplanation:
-    name: str
-    facts: dict[str, Any]
-    """JSON values: the kind of target, its unit, counts of rows, and one row's reasons."""
-    tables: dict[str, pd.DataFrame]
-
-    def save(self, path: str | Path) -> None:
-        with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-            archive.writestr("facts.json", json.dumps({"name": self.name, "facts": self.facts}))
-            for name, table in self.tables.items():
-                archive.writestr(f"{name}.parquet", table.to_parquet(index=False))
-
-
-def load_fold_explanation(path: str | Path) -> FoldExplanation:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if name.endswith(".parquet")]
-        tables = {Path(name).stem: pd.read_parquet(io.BytesIO(archive.read(name))) for name in names}
-        return FoldExplanation(**json.loads(archive.read("facts.json")), tables=tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +57,7 @@ class Rows:
         count = len(self.X)
         if events := int((self.event == 1).sum()):
             limit = limit if isinstance(limit, str) else max(limit, fewest_events * count // events)
-        return self.take(some_of(count, limit, seed))
-
-
-def some_of(count: int, limit: int | str, seed: int) -> np.ndarray:
-    if isinstance(limit, str) or limit >= count:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(seed).choice(count, limit, replace=False))
+        return self.take(some_of(np.arange(count), limit, seed))
 
 
 def summarise(
@@ -104,7 +75,8 @@ def summarise(
     chosen = rows.drawn(settings.rows, seed)
     dots = _dots(chosen, seed)
     sums, dot_parts = _sum_contributions(model, chosen, dots, settings, keep)
-    ranked = mean_parts([sums[(sums["view"] == "feature") & (sums["rows"] == ALL)]])["name"].tolist()
+    own = sums[(sums["view"] == "feature") & (sums["rows"] == ALL)]
+    ranked = own["name"].to_numpy()[np.argsort((own["negative"] - own["positive"]).to_numpy(), kind="stable")]
     numeric = {feature.name for feature in model.features if not feature.categories}
     leading = [each for each in ranked if each in numeric]
     few = rows.drawn(settings.effect_rows, seed, fewest_events=0).X
@@ -149,8 +121,8 @@ def _wanted(setting: int | list[str], leading: list[str]) -> list[str]:
 def _dots(rows: Rows, seed: int) -> np.ndarray:
     """Rows to draw. Up to a third are events, so that rare ones can be seen."""
     events, others = np.flatnonzero(rows.event == 1), np.flatnonzero(rows.event != 1)
-    events = events[some_of(len(events), max(DOTS // 3, DOTS * len(events) // len(rows.X)), seed)]
-    return np.sort(np.append(events, others[some_of(len(others), DOTS - len(events), seed)]))
+    events = some_of(events, max(DOTS // 3, DOTS * len(events) // len(rows.X)), seed)
+    return np.sort(np.append(events, some_of(others, DOTS - len(events), seed)))
 
 
 def _views(features: Sequence[Feature], settings: Explanation) -> dict[str, Groups]:
@@ -205,12 +177,17 @@ def _scatter_dots(
         ]
         wanted += [("feature", model.features[at].name, [at]) for at in columns]
     wanted += [("sum", name, fields[name]) for name in settings.member_sums if name in fields]
-    for kind, name, columns in wanted:
-        if (values := group_values(rows.X, model.features, columns)) is not None:
-            dots = {"value": values, "contribution": parts[:, columns].sum(axis=1)}
-            yield pd.DataFrame(
-                {"kind": kind, "name": name, **dots, "observed": rows.observed, "event": rows.event}
-            )
+    found = [
+        (kind, name, values, parts[:, columns].sum(axis=1))
+        for kind, name, columns in wanted
+        if (values := group_values(rows.X, model.features, columns)) is not None
+    ]
+    if found:
+        kinds, names, values, sizes = zip(*found, strict=True)
+        panel, row = np.divmod(np.arange(len(found) * len(rows.X)), len(rows.X))
+        dots = {"value": np.concatenate(values), "contribution": np.concatenate(sizes)}
+        labels = pd.DataFrame({"kind": kinds, "name": names}).take(panel)
+        yield labels.assign(**dots, observed=rows.observed[row], event=rows.event[row])
 
 
 def _effects(model: Explainable, X: np.ndarray, names: list[str]) -> Iterator[pd.DataFrame]:
