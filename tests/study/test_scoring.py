@@ -1,14 +1,17 @@
 import json
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from stormgrove.errors import InputError
 from stormgrove.recipe.thresholds import Threshold
 from stormgrove.recipe.verification import Verification
-from stormgrove.report import Picture, Section
+from stormgrove.report import Picture, Section, Table
 from stormgrove.report.figures.style import styled
 from stormgrove.study.scoring import Sweep, score_predictions
+from tests.builders.pages import parts_of
 from tests.builders.predictions import amount_predictions, event_predictions
 
 HISTORY = {
@@ -194,3 +197,55 @@ def test_cases_that_are_all_alike(kind, columns):
 def test_wrong_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         scored(event_predictions(), settings=settings)
+
+
+def test_a_baseline_named_model_does_not_take_the_models_place():
+    table = event_predictions().rename(columns={"rough": "Model"})
+    (legend,) = figures(scored(table, baselines=["Model"]).sections[1:2])["roc"].legends
+    assert [text.get_text() for text in legend.get_texts()] == ["Model", "Model (rival)"]
+
+
+def test_scores_of_unequal_cases_are_not_drawn_side_by_side():
+    table = event_predictions()
+    table["easy"] = table["forecast"].where(table["forecast"] < table["forecast"].median())
+    table["also"] = table["easy"]
+    result = scored(table, baselines=["easy"], variants=["also", "rough"])
+    pictures = {each.name: each.draw.args for part in result.sections for each in parts_of(part, Picture)}
+    assert pictures["brier-by-model"][0] == ["Model", "rough"]
+    assert pictures["paired-differences"][0] == ["also", "rough", "easy"]
+    assert [
+        list(args[1]) for name, args in pictures.items() if re.match("bss-by-[^m]|bss-by-month", name)
+    ] == [["Model"]]
+    assert "cannot be compared" in parts_of(result.sections[0], Table)[0].caption
+
+
+def two_sites(**columns):
+    places = {"site": ["a", "b"], "latitude": [40.0, 41.0], "longitude": [-100.0, -99.0]}
+    return pd.DataFrame(places | columns).loc[[0, 1] * 10]
+
+
+def test_a_site_where_the_baseline_is_perfect_counts_against_the_model():
+    table = two_sites(observed=[0.0, 1.0], forecast=[0.2, 0.9], never=[0.0, 0.0])
+    maps = next(each for each in scored(table, baselines=["never"]).sections if each.title == "Maps")
+    assert any("better (blue) at 1 of 2 sites" in each.caption for each in maps.parts)
+
+
+def test_maps_of_scores_warn_at_the_level_that_was_asked_for():
+    table = two_sites(observed=[1.0, 1.0], forecast=[0.3, 0.1])
+    result = scored(table, settings={"warn_at": 0.2, "map_scores": ["pod"]})
+    maps = next(each for each in result.sections if each.title == "Maps")
+    assert maps.parts[0].draw.args[-1].tolist() == [1, 0]
+
+
+def test_a_rivals_missing_range_is_not_a_range_that_missed():
+    table = pd.DataFrame({"observed": np.arange(20.0), "forecast": np.arange(20.0) + 1})
+    for prefix in ("", "other_"):
+        table[f"{prefix}q05"], table[f"{prefix}q95"] = table["observed"] - 1, table["observed"] + 2
+    table["other"], table.loc[:9, "other_q95"] = table["forecast"], np.nan
+    other = scored(table, "amount", baselines=["other"]).scores["baselines"]["other"]
+    assert (other["n"], other["scores"]["coverage"]["value"]) == (10, 1)
+
+
+def test_a_climatology_in_percent_is_refused():
+    with pytest.raises(InputError, match="'local_climatology' runs from 30"):
+        scored(event_predictions().assign(local_climatology=30.0))

@@ -162,12 +162,26 @@ def _evaluate(totals: Totals, scores: Sequence[str]) -> _Draws:
     return {name: ALL_SCORES[name].of(totals) for name in scores if has_interval or "coverage" not in name}
 
 
+def given_climatology(table: pd.DataFrame, name: str) -> bool:
+    return (column := f"{name}_climatology") in table and bool(table[column].notna().all())
+
+
+def _probabilities(column: pd.Series) -> np.ndarray:
+    values = numeric_column(column)
+    if ((values < -1e-6) | (values > 1 + 1e-6)).any():
+        raise InputError(
+            f"{column.name!r} runs from {np.nanmin(values):g} to {np.nanmax(values):g}, so it is no "
+            "probability. Give probabilities from 0 to 1, or yes and no as 1 and 0."
+        )
+    return values
+
+
 def _climatologies(table: pd.DataFrame, observed: np.ndarray) -> dict[str, np.ndarray]:
     """The columns monthly_climatology and local_climatology, or else the frequencies in these rows."""
     found = {}
     for name in ("monthly", "local"):
-        if (column := f"{name}_climatology") in table and table[column].notna().all():
-            found[name] = numeric_column(table[column])
+        if given_climatology(table, name):
+            found[name] = _probabilities(table[f"{name}_climatology"])
             continue
         if name == "monthly":
             groups = group_rows(table[["time"]], Grouping(by="month_of_year")) if "time" in table else None
@@ -183,6 +197,8 @@ def _quantiles(table: pd.DataFrame, name: str) -> Quantiles | None:
     if len(columns) < 2:
         return None
     values = np.column_stack([numeric_column(table[column]) for column in columns])
+    if np.isnan(values).all():
+        return None
     if (crossing := (np.diff(values, axis=1) < 0).any(axis=1)).any():
         raise InputError(
             f"The quantiles {', '.join(columns)} cross in {crossing.sum():,} rows. Sort them within each row."
@@ -212,12 +228,9 @@ def make_contest(
     references = _climatologies(table, observed) if kind == "event" else {}
     entries = {}
     for name in (MAIN, *rivals):
-        forecast = numeric_column(table[name])
-        if kind == "event" and ((forecast < -1e-6) | (forecast > 1 + 1e-6)).any():
-            raise InputError(
-                f"{name!r} runs from {np.nanmin(forecast):g} to {np.nanmax(forecast):g}, so it is no "
-                "probability. Give probabilities from 0 to 1, or yes and no as 1 and 0."
-            )
-        quantiles = _quantiles(table, name) if kind == "amount" else None
+        forecast = (_probabilities if kind == "event" else numeric_column)(table[name])
+        if quantiles := _quantiles(table, name) if kind == "amount" else None:
+            # A missing range would otherwise count as one that missed the outcome.
+            forecast = np.where(np.isfinite(quantiles.values).all(axis=1), forecast, np.nan)
         entries[name] = Cases(forecast, observed, options, references, quantiles)
     return Contest(kind, entries, make_blocks(table, settings), settings, seed)

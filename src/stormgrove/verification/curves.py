@@ -25,11 +25,6 @@ class Detection:
     pofd: np.ndarray
     success_ratio: np.ndarray
 
-    @property
-    def csi(self) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return 1 / (1 / self.pod + 1 / self.success_ratio - 1)
-
 
 @dataclass(frozen=True)
 class Reliability:

@@ -26,10 +26,10 @@ def _usual_period(held: HeldOut) -> list[Grouping]:
     return [Grouping(by="year" if days > 1500 else "month" if days > 75 else "week" if days > 20 else "day")]
 
 
-def _series(groups: Groups, results: dict[str, Any], name: str, score: str) -> Series:
+def _series(groups: Groups, results: dict[str, Any], name: str, score: str, under: str = "rivals") -> Series:
     found = [results.get(label) for label in groups.labels]
     return Series.of(
-        [each and (each if name == MAIN else each["rivals"][name])["scores"][score] for each in found]
+        [each and (each if name == MAIN else each[under][name])["scores"][score] for each in found]
     )
 
 
@@ -50,11 +50,14 @@ def breakdown_section(held: HeldOut) -> Section:
         held.scores["by"][grouping.by] = results
         if len(results) < 2:
             continue
-        with_rivals = {label: each | {"rivals": each["baselines"]} for label, each in results.items()}
         for score in charted:
             # A climatology's ROC area within a period says nothing, and its lack of skill hides the detail.
-            names = [name for name in rivals if name in held.informed_baselines or score == "rmse"]
-            series = {shown(name): _series(groups, with_rivals, name, score) for name in (MAIN, *names)}
+            names = held.complete(
+                name for name in rivals if name in held.informed_baselines or score == "rmse"
+            )
+            series = {
+                shown(name): _series(groups, results, name, score, "baselines") for name in (MAIN, *names)
+            }
             model = series[shown(MAIN)]
             caption = f"{held.label(score)} by {groups.name}."
             caption += " Skill is against each group's own base rate." if score == "bss" else ""

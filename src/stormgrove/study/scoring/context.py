@@ -1,12 +1,13 @@
 """What the verification sections share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...explanation.words import unit_sign
 from ...recipe.thresholds import Conditions
 from ...recipe.verification import Verification
 from ...report import Picture, Section, Table
@@ -25,6 +26,8 @@ CLIMATOLOGIES = {
 
 
 def shown(name: str) -> str:
+    if name.casefold() in ("model", "observed"):  # or its curve would pass for ours, or replace it
+        return f"{name} (rival)"
     return "Model" if name == MAIN else CLIMATOLOGIES.get(name, name)
 
 
@@ -88,11 +91,15 @@ class HeldOut:
         gains = {name: self.result(name)["improvement"]["value"] for name in self.baselines}
         return sorted((name for name in gains if gains[name] is not None), key=gains.__getitem__)
 
+    def complete(self, names: Iterable[str]) -> list[str]:
+        """Those without gaps. Only their scores rest on the model's cases, and can be drawn beside its own."""
+        return [name for name in names if self.result(name)["n"] == self.scores["n"]]
+
     def result(self, name: str) -> dict[str, Any]:
         return self.scores if name == MAIN else (self.scores["baselines"] | self.scores["variants"])[name]
 
     def unit_of(self, column: str) -> str:
-        return f" ({self.units[column]})" if self.units.get(column) else ""
+        return f" ({sign})" if (sign := unit_sign(self.units.get(column))) else ""
 
     def axis(self, groups: Groups) -> str:
         name = groups.name

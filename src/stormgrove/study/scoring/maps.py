@@ -10,6 +10,7 @@ from ...verification import score_named
 from ...verification.cases import Cases
 from ...verification.contest import MAIN
 from ...verification.groups import Groups, group_places, numeric_column
+from ...verification.totals import Totals
 from .context import HeldOut, Part, shown
 
 # A site with fewer cases is drawn in grey, since its score is mostly chance.
@@ -20,7 +21,7 @@ def _by_site(cases: Cases, sites: Groups, score: str) -> np.ndarray:
     values, compute = np.full(len(sites.labels), np.nan), score_named(score)
     for at, rows in sites.rows():
         if len(rows) >= FEWEST_AT_SITE:
-            values[at] = compute(cases.forecast[rows], cases.observed[rows])
+            values[at] = compute.of(Totals(cases.take(rows)))[0]
     return values
 
 
@@ -52,7 +53,9 @@ def _score_maps(held: HeldOut, sites: Groups, draw: partial, score: str) -> list
     ]
     if baseline and (signed or score_named(score).direction < 0):
         with np.errstate(divide="ignore", invalid="ignore"):
-            change = 100 * (np.abs(values[MAIN]) / np.abs(values[baseline]) - 1)
+            ours, theirs = np.abs(values[MAIN]), np.abs(values[baseline])
+            # Where the baseline makes no error the ratio is infinite, and the site must still count.
+            change = np.minimum(100 * np.where(ours == theirs, 0, ours / theirs - 1), 1e6)
         known = change[np.isfinite(change)]
         reach = min(100, np.quantile(np.abs(known), 0.98)) if len(known) else 100
         label = f"Change in {'absolute bias' if signed else held.label(score, unit=False)} (%)"

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...report import Estimate, Section, Table
 from ...report.numbers import format_number
-from ...verification.contest import MAIN
+from ...verification.contest import MAIN, given_climatology
 from .context import HeldOut, shown
 from .verdict import outcome
 
@@ -15,8 +15,10 @@ _MODEL_IS = {
     "not clear": "not clearly different",
     "no interval": "untested",
 }
-
-
+_UNEQUAL = (
+    "Scores of different cases cannot be compared, so a forecast with gaps is left out of the charts of "
+    "scores. Judge it by the model's reduction, which is on the cases that the two share."
+)
 _CLIMATOLOGY_NOTE = (
     "A climatology is fitted without the cases that it forecasts, so it leans slightly away from them. "
     "That is why it can score a little worse than chance."
@@ -42,7 +44,8 @@ def rival_table(held: HeldOut, names: Sequence[str], results: Mapping[str, Any] 
     gain = f"Model's reduction in {held.label(held.headline, unit=False)} (%)"
     header = ["Forecast", *map(held.label, held.leading_scores), gain, "The model is", "Cases"]
     keep = [at for at in range(len(header)) if names or header[at] not in (gain, "The model is")]
-    return Table([header[at] for at in keep], [[row[at] for at in keep] for row in rows])
+    caption = _UNEQUAL if len({row[-1] for row in rows}) > 1 else ""
+    return Table([header[at] for at in keep], [[row[at] for at in keep] for row in rows], caption)
 
 
 def group_table(
@@ -71,7 +74,7 @@ def _definitions(held: HeldOut) -> str:
         f" {name.capitalize()} skill is against "
         + (
             f"the {name} climatology of the training rows."
-            if f"{name}_climatology" in held.table
+            if given_climatology(held.table, name)
             else f"the {name} frequencies in these cases."
         )
         for name in held.contest.main.references
@@ -91,12 +94,13 @@ def score_section(held: HeldOut) -> Section:
         [held.label(score), *(cell(held.result(name)["scores"], score) for name in names)]
         for score in held.scores["scores"]
     ]
+    counts = ["Cases", *(held.result(name)["n"] for name in names)]
     return Section(
         "Scores",
         [
             f"Each case was held out from the model that forecast it. {held.scores['intervals']['note']}",
             rival_table(held, held.baselines),
-            Table(["Score", *map(shown, names)], rows, f"All {len(rows)} scores", folded=True),
+            Table(["Score", *map(shown, names)], [counts, *rows], f"All {len(rows)} scores", folded=True),
             _definitions(held),
             *([_CLIMATOLOGY_NOTE] if len(held.informed_baselines) < len(held.baselines) else []),
         ],

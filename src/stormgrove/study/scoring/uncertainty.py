@@ -46,7 +46,8 @@ def _exceedance_parts(held: HeldOut, exceedances: Mapping[str, Threshold]) -> li
         for name, each in ({MAIN: result} | result["rivals"]).items():
             if name in (MAIN, *held.informed_baselines) or f"{name}_{column}" in held.table:
                 own = [cell(each["scores"], score) for score in scores[1:]]
-                rows.append([str(threshold), shown(name), events, *own, cell(each, "improvement", 100)])
+                own_events = int(contest.against([name]).shared().main.observed.sum())
+                rows.append([str(threshold), shown(name), own_events, *own, cell(each, "improvement", 100)])
         if events:
             curve = {f"Model, {threshold}": curves.reliability_with_intervals(contest)}
             draw = partial(attributes_diagram, curve, {}, contest.main.observed.mean())
@@ -80,10 +81,11 @@ def uncertainty_section(held: HeldOut, exceedances: Mapping[str, Threshold]) -> 
                 shown(name),
                 *(cell(held.result(name)["scores"], each) for each in scores),
                 cell(held.result(name).get("difference"), "crps"),
+                held.result(name)["n"],
             ]
             for name in names
         ]
-        parts.append(Table(["Forecast", *map(held.label, scores), "Model's CRPS minus this"], rows))
+        parts.append(Table(["Forecast", *map(held.label, scores), "Model's CRPS minus this", "Cases"], rows))
         draw = partial(
             histogram,
             np.array(pit["density"]),
@@ -105,8 +107,10 @@ def band_section(held: HeldOut) -> Section:
     tables: list[Part] = []
     for side, results in held.scores.get("bands", {}).items():
         series = {shown(MAIN): Series.of([each["scores"]["bias"] for each in results.values()])}
-        for name in held.informed_baselines[:3]:
-            series[name] = Series.of([each["baselines"][name]["scores"]["bias"] for each in results.values()])
+        for name in held.complete(held.informed_baselines)[:3]:
+            series[shown(name)] = Series.of(
+                [each["baselines"][name]["scores"]["bias"] for each in results.values()]
+            )
         across = side.capitalize() + held.unit_of("observed")
         draw = partial(line_chart, list(results), series, across=across, up=held.label("bias"), level=0)
         caption = (

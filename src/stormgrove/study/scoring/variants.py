@@ -32,7 +32,8 @@ class Sweep:
     """Sweeps of the same setting share a figure, with a line for each series."""
 
 
-def _interval_charts(held: HeldOut, names: list[str]) -> list[Part]:
+def _interval_charts(held: HeldOut, rivals: list[str]) -> list[Part]:
+    names = [MAIN, *held.complete(rivals)]
     labels = [shown(name) for name in names]
     pictures: list[Part] = []
     for score in held.leading_scores:
@@ -41,9 +42,11 @@ def _interval_charts(held: HeldOut, names: list[str]) -> list[Part]:
         pictures.append(
             Picture(f"{score}-by-model", draw, f"{held.label(score)} of each forecast, with its interval.")
         )
-    gains = Series.of([held.result(name).get("improvement") for name in names[1:]])
+    gains = Series.of([held.result(name).get("improvement") for name in rivals])
     across = f"Model's reduction in {held.label(held.headline, unit=False)} (%)"
-    draw = partial(interval_chart, labels[1:], gains.scaled(100), across=across, level=0)
+    draw = partial(
+        interval_chart, [shown(name) for name in rivals], gains.scaled(100), across=across, level=0
+    )
     caption = (
         "Paired differences. Right of the line the model is better; an interval across it leaves that open."
     )
@@ -80,7 +83,7 @@ def variant_section(held: HeldOut, sweeps: Sequence[Sweep]) -> Section:
             "can hide a clear difference, so judge by the paired one. Among many variants, a few will "
             "differ by chance, and one that is picked for its score here will do less well later.",
             rival_table(held, variants),
-            *_interval_charts(held, [MAIN, *variants, *held.informed_baselines]),
+            *_interval_charts(held, [*variants, *held.informed_baselines]),
         ]
     comparisons = held.settings.comparisons
     if not comparisons and 0 < len(variants) <= _MOST_IN_DIAGRAM:
