@@ -4,8 +4,10 @@ import pytest
 
 from stormgrove import learn
 from stormgrove.errors import InputError
+from stormgrove.learn import site_ridge
 from stormgrove.learn.context import ensembles
-from stormgrove.learn.site_effects import fit_site_effects
+from stormgrove.learn.site_ridge import fit_site_effects
+from stormgrove.recipe.learning import Learner, Split
 from stormgrove.tables import Feature
 from tests.builders.learning import AMOUNT, EVENT, as_data, fit, panel
 
@@ -73,6 +75,33 @@ def test_site_effects_are_ridge_means_and_no_row_sees_its_own_outcome():
     coefficients, effects, _ = fit_site_effects(np.ones((5, 1)), site, 2, pull, np.ones(5), folds)
     assert coefficients.ravel() == pytest.approx([16 / (4 + 4), 5 / (1 + 4)])
     assert effects == pytest.approx([13 / 6, 13 / 6, 3 / 6, 3 / 6, 0])
+
+
+@pytest.mark.parametrize("width", [2, 15, 16, 40])
+def test_site_slopes_equal_scikit_learns_ridge(width, monkeypatch):
+    from sklearn.linear_model import Ridge
+
+    monkeypatch.setattr(site_ridge, "SLOPE_PENALTIES", (site_ridge.INTERCEPT_PENALTY,))
+    random = np.random.default_rng(width)
+    terms, site = random.normal(size=(300, width)).astype(np.float32), random.integers(0, 3, 300)
+    y, weight = random.normal(size=300), random.uniform(0.1, 2, 300)
+    fold = learn.Fold("a", np.arange(180), np.arange(200, 300))
+    coefficients, effects, _ = fit_site_effects(terms, site, 4, y * weight, weight, [fold])
+    assert not coefficients[3].any()
+    for each in range(3):
+        own = np.flatnonzero(site == each)
+        whole, early = (
+            Ridge(4, fit_intercept=False).fit(terms[rows].astype(float), y[rows], weight[rows])
+            for rows in (own, own[own < 180])
+        )
+        assert coefficients[each] == pytest.approx(whole.coef_, abs=1e-6)
+        assert effects[own] == pytest.approx(early.predict(terms[own]) * (own >= 200), abs=1e-6)
+
+
+def test_a_fit_for_other_sites_alone_is_the_whole_models_portable_one(model):
+    learner, rows = Learner(exceedance=[">= 13"]), np.arange(len(TRAIN))
+    alone = learn.fit_model(as_data(TRAIN), AMOUNT, learner, rows, split=Split(), portable=True)
+    pd.testing.assert_frame_equal(alone.predict(LATER), model.portable().predict(LATER))
 
 
 def test_members_are_found_by_name_and_an_absent_one_is_no_zero():

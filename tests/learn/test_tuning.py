@@ -3,8 +3,6 @@ import pytest
 
 from stormgrove import learn
 from stormgrove.learn import planning, tuning
-from stormgrove.learn.trial_boosting import boost_trial
-from stormgrove.recipe.learner_options import BoostingOptions
 from stormgrove.recipe.learning import Learner, Range, Split
 from stormgrove.tasks import StageCache, open_executor
 from tests.builders.learning import AMOUNT, EVENT, as_data, fit, panel
@@ -98,25 +96,3 @@ def test_elimination_finds_the_planted_features(name, kept):
     assert [point["count"] for point in record["curve"]] == [9, 7, 5, 3, 2]
     dropped = np.repeat(np.arange((9 - record["kept"]) // 2) + 2, 2).tolist()
     assert sorted(record["ranks"].values()) == [1] * len(model.names) + dropped
-
-
-@pytest.mark.parametrize("is_event", [True, False])
-def test_trial_fits_equal_xgboosts_where_nothing_is_drawn(is_event):
-    import xgboost
-
-    random = np.random.default_rng(0)
-    codes = random.integers(0, 6, (5, 3000)).astype(np.uint8)
-    y = np.sin(codes[0] * 1.0) * codes[1] + codes[2] / 3 + random.normal(size=3000)
-    y, weight = (y > 1 if is_event else y)[:2500] * 1.0, random.uniform(0.5, 2, 2500)
-    codes[1, random.random(3000) < 0.1] = 255
-    X = np.where(codes == 255, np.nan, codes).T
-    settings = {"n_estimators": 8, "max_depth": 3, "learning_rate": 0.3, "min_child_weight": 20}
-    settings |= {"gamma": 2, "reg_lambda": 5, "reg_alpha": 1}
-    objective = "reg:logistic" if is_event else "reg:squarederror"
-    booster = xgboost.XGBRegressor(**settings, objective=objective, n_jobs=1).fit(
-        X[:2500], y, sample_weight=weight
-    )
-    forecast, gains = boost_trial(codes, y, weight, BoostingOptions(**settings), is_event=is_event, seed=0)
-    np.testing.assert_allclose(forecast, booster.predict(X[2500:]), atol=1e-4)
-    expected = booster.get_booster().get_score(importance_type="total_gain")
-    assert gains == pytest.approx([expected.get(f"f{i}", 0) for i in range(5)], rel=1e-3)

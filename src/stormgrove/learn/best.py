@@ -1,83 +1,111 @@
 """The learner `best`: a blend of a linear model and boosted trees, which sets itself on inner folds."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ..recipe.learning import Learner
+from ..tasks import map_threads
 from .blending import blend_weights, finish
-from .boosting import as_component
 from .calibration import fewer_class
-from .components import Component, sigmoid, widened
+from .components import Component, sigmoid
 from .data import Problem
 from .folds import Fold, Folds, UnsplittableError
 from .lessons import Lesson, prepare
 from .linear import constant
-from .members import ENOUGH_EVENTS, Member, affordable_rounds, grow
+from .members import Member, affordable_rounds, grow
 from .model import Fallback, Model
 from .place_splits import hold_out_sites
 from .places import site_codes
 
-ENOUGH_ROWS = 50_000
+if TYPE_CHECKING:
+    from ..trees import Boosted
+
+ENOUGH_ROWS, ENOUGH_EVENTS = 50_000, 1500
 # The trial at unseen sites wants only a comparison and a calibration, so it trains on about this many rows.
 TRIAL_ROWS = 80_000
 STANDARD_ERRORS = 2
 
 
 def fit_best(
-    problem: Problem, learner: Learner, rows: np.ndarray, columns: np.ndarray, floor: float | None
+    problem: Problem,
+    learner: Learner,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    floor: float | None,
+    *,
+    portable: bool = False,
 ) -> Model:
-    """Inner folds set each member's rounds and weight, and the calibration or the distribution."""
+    """Inner folds set each member's rounds and weight, and the calibration or the distribution.
+
+    If `portable`, what serves only the training sites is not fitted.
+    """
     lesson = prepare(problem, learner.options, rows, columns)
     everything = np.arange(len(lesson.y))
     folds = _enough(lesson, lesson.folds(everything))
     members, unseen, history = _members(lesson, folds)
+    bare = Model(problem.target.kind, problem.target.name, lesson.features[: len(columns)], ())
+    if portable and unseen is not None:
+        (plain,) = _paced(members[-1:], [grow(lesson, members[-1:], None, f.train, f.test) for f in folds])
+        (booster,) = grow(lesson, [plain], None, everything)
+        only = _fallback(lesson, learner, plain, Component(booster.trees, name=plain.name), unseen, floor)
+        steps = lesson.steps + ((lesson.sites,) if lesson.sites else ())
+        return replace(bare, derived=steps, fallback=only, history={"best": history}).portable()
     held, forecasts, members, held_X = _cross_validate(lesson, members, folds)
     weights, shift = blend_weights(forecasts, lesson.y[held], lesson.is_event)
 
     start, width = lesson.start(everything), len(lesson.features)
     base, scale = lesson.base(everything), lesson.scale
 
-    @cache
-    def grown(member: Member) -> Component:
-        booster = as_component(grow(lesson, member, start, everything)[0], member.name)
-        return Component(widened(booster.predictor, member.columns, width), name=member.name)
-
+    wanted = [member for member, weight in zip(members, weights[1:], strict=True) if weight]
+    wanted += [members[-1]] * (unseen is not None and not weights[-1])
+    grown = {
+        member: Component(booster.trees, name=member.name)
+        for member, booster in zip(wanted, grow(lesson, wanted, start, everything), strict=True)
+    }
     # Each booster adds to the linear model or to a constant; those starts are gathered in one component.
     from_linear = np.array([True, *(member.from_linear for member in members)])
     level = lesson.centre + scale * (shift + base * weights[~from_linear].sum())
     components = [Component(start.linear.scaled(scale * weights[from_linear].sum(), level), name="linear")]
     for member, weight in zip(members, weights[1:].tolist(), strict=True):
-        components += [replace(grown(member), weight=scale * weight)] if weight else []
+        components += [replace(grown[member], weight=scale * weight)] if weight else []
     blend = forecasts @ weights + shift
     calibrator, distribution = finish(lesson, learner, held, blend, held_X, np.arange(width), floor)
-    fallback = None
-    if unseen is not None:
-        (far, blend), plain = unseen, members[-1]
-        constant_start = Component(constant(lesson.centre + scale * base, width), name="constant")
-        fallback = Fallback(
-            (constant_start, replace(grown(plain), weight=scale)),
-            *finish(lesson, learner, far, blend, lesson.matrix(far), plain.columns, floor),
-            gate=width - 1,
-        )
+    plain = members[-1]
+    fallback = None if unseen is None else _fallback(lesson, learner, plain, grown[plain], unseen, floor)
     history["members"] = [{"name": "linear", "weight": float(weights[0])}] + [
         {"name": member.name, "weight": float(weight), "rounds": member.rounds, "learning_rate": member.rate}
         for member, weight in zip(members, weights[1:], strict=True)
     ]
-    return Model(
-        problem.target.kind,
-        problem.target.name,
-        lesson.features[: len(columns)],
-        tuple(components),
+    return replace(
+        bare,
+        components=tuple(components),
         calibrator=calibrator,
         distribution=distribution,
         derived=lesson.steps + ((start.sites,) if start.sites else ()),
         fallback=fallback,
         history={"best": history},
+    )
+
+
+def _fallback(
+    lesson: Lesson,
+    learner: Learner,
+    member: Member,
+    grown: Component,
+    unseen: tuple[np.ndarray, np.ndarray],
+    floor: float | None,
+) -> Fallback:
+    (far, blend), width = unseen, len(lesson.features)
+    level = lesson.centre + lesson.scale * lesson.base(np.arange(len(lesson.y)))
+    return Fallback(
+        (Component(constant(level, width), name="constant"), replace(grown, weight=lesson.scale)),
+        *finish(lesson, learner, far, blend, lesson.matrix(far), member.columns, floor),
+        gate=width - 1,
     )
 
 
@@ -126,10 +154,9 @@ def _at_unseen_sites(
     apart = _at_other_sites(lesson, folds)
     blind = member.columns[[lesson.features[column].field != "position" for column in member.columns]]
     options = [member] + [replace(member, columns=blind)] * (0 < len(blind) < len(member.columns))
-    rows, forecasts = np.concatenate([fold.test for fold in apart]), []
-    for option in options:
-        quick = replace(option, rate=0.15, rounds=150)
-        forecasts.append(np.concatenate([grow(lesson, quick, None, f.train, f.test)[1] for f in apart]))
+    rows = np.concatenate([fold.test for fold in apart])
+    quick = [replace(option, rate=0.15, rounds=150) for option in options]
+    forecasts = np.hstack([[each.held for each in grow(lesson, quick, None, f.train, f.test)] for f in apart])
     best, record = 0, {}
     if len(options) > 1:
         with_it, without = (
@@ -156,12 +183,19 @@ def _cross_validate(
     lesson: Lesson, members: list[Member], folds: list[Fold]
 ) -> tuple[np.ndarray, np.ndarray, list[Member], np.ndarray]:
     """Held-out rows, their raw forecasts (the linear one first), the members' final pace, and the matrix."""
-    matrices, forecasts, stops = [], [], []
-    for fold in folds:
+
+    def tried(fold: Fold) -> "tuple[np.ndarray, np.ndarray, list[Boosted]]":
         start = lesson.start(fold.train)
-        matrices.append(lesson.matrix(fold.test, start=start))
-        grown = [grow(lesson, member, start, fold.train, fold.test) for member in members]
-        forecasts.append(np.column_stack([start.linear.predict(matrices[-1]), *(raw for _, raw in grown)]))
-        stops.append([booster.num_boosted_rounds() for booster, _ in grown])
-    paced = [member.for_all_rows(stop) for member, stop in zip(members, np.mean(stops, axis=0), strict=True)]
-    return np.concatenate([fold.test for fold in folds]), np.vstack(forecasts), paced, np.vstack(matrices)
+        grown = grow(lesson, members, start, fold.train, fold.test)
+        forecasts = np.column_stack([start.raw[fold.test], *(each.held for each in grown)])
+        return forecasts, lesson.matrix(fold.test, start=start), grown
+
+    forecasts, matrices, grown = zip(*map_threads(tried, folds), strict=True)
+    held = np.concatenate([fold.test for fold in folds])
+    return held, np.vstack(forecasts), _paced(members, grown), np.vstack(matrices)
+
+
+def _paced(members: list[Member], grown: "Sequence[list[Boosted]]") -> list[Member]:
+    """For all rows, from where the members stopped in each fold."""
+    stops = np.mean([[each.trees.n_trees for each in fold] for fold in grown], axis=0)
+    return [member.for_all_rows(stop) for member, stop in zip(members, stops, strict=True)]

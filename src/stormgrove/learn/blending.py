@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from .. import trees
 from ..recipe.learning import Learner
-from .boosting import as_component, boost, quantise
 from .calibration import FEWEST_CASES, fewer_class, fit_calibrator
-from .components import Calibrator, Component, widened
+from .components import Calibrator, Component, log_loss
 from .distribution import Distribution, fit_distribution, rests_on
 from .lessons import Lesson
 
@@ -32,7 +32,7 @@ def blend_weights(forecasts: np.ndarray, y: np.ndarray, is_event: bool) -> tuple
 
     def loss(votes: np.ndarray) -> float:
         raw = votes @ scaled / votes.sum()
-        return float(np.mean(np.logaddexp(0, raw) - y * raw if is_event else (raw - y) ** 2))
+        return float(np.mean(log_loss(raw, y) if is_event else (raw - y) ** 2))
 
     trusted = len(y) >= TRUSTED_ROWS and (not is_event or fewer_class(y) >= TRUSTED_EVENTS)
     votes = np.full(count, 0.0 if trusted else 1.0)
@@ -79,23 +79,22 @@ def _spread(
     if not error.any():
         return None, None
     size = np.clip(error / error.mean(), 0.02, 20)
-    X, order = X.take(columns, axis=1), np.argsort(rows)
-    parameters = {
-        "objective": "reg:gamma",
-        "eta": 0.15,
-        "max_depth": 4,
-        "min_child_weight": 100,
-        "colsample_bynode": 0.5,
-        "max_bin": 32,
-        "seed": lesson.problem.seed,
-    }
+    binned, order = trees.bin_features(X), np.argsort(rows)
+    settings = trees.BoostSettings(
+        "gamma", 100, 0.15, 4, colsample_bynode=0.5, min_child_weight=100, early_stopping_rounds=8
+    )
+
+    def grown(train: np.ndarray, test: np.ndarray, settings: "trees.BoostSettings") -> "trees.Boosted":
+        ranked, both = trees.Ranked.of(binned, train, test), np.concatenate([train, test])
+        return trees.grow_boosted(
+            ranked, size[both], 0.0, settings, columns=columns, seed=lesson.problem.seed
+        )
+
     spreads, stops = np.ones(len(rows)), []
     for fold in lesson.folds(rows[order], count=2):
         train, test = (order[np.searchsorted(rows[order], part)] for part in (fold.train, fold.test))
-        matrix = quantise(X[train], bins=32)
-        check = quantise(X[test], like=matrix, bins=32), size[test]
-        booster = boost(matrix, size[train], parameters, 100, check=check, patience=8)
-        spreads[test] = booster.inplace_predict(X[test])
-        stops.append(booster.num_boosted_rounds())
-    grown = as_component(boost(quantise(X, bins=32), size, parameters, round(np.mean(stops))), "spread")
-    return replace(grown, predictor=widened(grown.predictor, columns, len(lesson.features))), spreads
+        booster = grown(train, test, settings)
+        spreads[test] = np.exp(booster.held)
+        stops.append(booster.trees.n_trees)
+    final = grown(order, order[:0], replace(settings, n_estimators=round(np.mean(stops))))
+    return Component(final.trees, "log", name="spread"), spreads

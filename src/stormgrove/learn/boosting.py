@@ -18,15 +18,14 @@ def _threads(values: int) -> int:
     return min(thread_count(), 1 + values // VALUES_FOR_A_THREAD)
 
 
-def quantise(X: np.ndarray, *, like: Any = None, bins: int = 256) -> Any:
+def quantise(X: np.ndarray, *, like: Any = None) -> Any:
     """X as XGBoost's bins, placed by its own rows or as in `like`."""
     import xgboost
 
-    options: dict[str, Any] = {"nthread": _threads(X.size), "max_bin": bins}
     if like is None and len(X) > 2 * SKETCH_ROWS:
         sample = np.sort(np.random.default_rng(0).choice(len(X), SKETCH_ROWS, replace=False))
-        like = xgboost.QuantileDMatrix(X[sample], **options)
-    return xgboost.QuantileDMatrix(X, ref=like, **options)
+        like = xgboost.QuantileDMatrix(X[sample], nthread=_threads(X.size))
+    return xgboost.QuantileDMatrix(X, ref=like, nthread=_threads(X.size))
 
 
 def boost(
@@ -56,6 +55,6 @@ def boost(
     return booster[: booster.best_iteration + 1] if check else booster
 
 
-def as_component(booster: Any, name: str = "xgboost") -> Component:
+def as_component(booster: Any) -> Component:
     imported, link = trees.import_trees(booster)
-    return Component(imported, cast(Link, link), name=name)
+    return Component(imported, cast(Link, link), name="xgboost")

@@ -17,6 +17,11 @@ def sigmoid(values: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-np.clip(values, -700, 700)))
 
 
+def log_loss(raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Of log-odds. NumPy's `logaddexp` takes several times as long."""
+    return np.log1p(np.exp(-abs(raw))) + np.maximum(raw, 0) - y * raw
+
+
 def log_odds(probability: np.ndarray) -> np.ndarray:
     probability = np.clip(probability, EDGE, 1 - EDGE)
     return np.log(probability / (1 - probability))

@@ -39,11 +39,13 @@ def fit_model(
     seed: int = 0,
     cache: StageCache | None = None,
     executor: Executor | None = None,
+    portable: bool = False,
 ) -> Model:
     """Screen, select, tune, fit and calibrate. No outcome outside `rows` and `calibrate` is read.
 
     Inner folds follow the gap and buffer of the outer `split`. Without `calibrate`, calibration and the
-    distribution come from inner folds. `cache` and `executor` serve the tuning.
+    distribution come from inner folds. `cache` and `executor` serve the tuning. A `portable` model is
+    only for other sites than those of `rows`, which spares `best` most of its work.
     """
     check_learner(learner, target.kind)
     wanted = np.zeros(len(data.samples), dtype=bool)
@@ -64,11 +66,11 @@ def fit_model(
         settled, history = settle(problem, learner, rows, cache=cache, executor=executor)
         columns = choose_features(data.samples.features, settled)
         if settled.name == "best":
-            return settled, history, fit_best(problem, settled, given, columns, floor)
+            return settled, history, fit_best(problem, settled, given, columns, floor, portable=portable)
         return settled, history, fit_learner(problem, settled, rows, columns)
 
     # Folds that differ only in their calibration rows share one fit.
-    key = fingerprint(target, learner, given, split, seed, floor)
+    key = fingerprint(target, learner, given, split, seed, floor, portable)
     learner, history, fitted = fit() if calibrate is None else data.remember("fit", key, fit)
     if isinstance(fitted, Model):
         model = _recalibrated(problem, learner, replace(fitted, floor=floor), whole_times)

@@ -35,12 +35,7 @@ class Fitted:
     def importance(self, X: np.ndarray) -> np.ndarray:
         """Each column's total gain in the trees, or the spread of its linear term on X."""
         predictor = self.component.predictor
-        if isinstance(predictor, Linear):
-            sizes = predictor.terms(X).std(axis=0)
-        else:
-            split = predictor.feature >= 0
-            sizes = np.bincount(predictor.feature[split], predictor.gain[split], len(self.columns))
-        return sizes
+        return predictor.terms(X).std(axis=0) if isinstance(predictor, Linear) else predictor.gains()
 
 
 def check_learner(learner: Learner, kind: str) -> None:

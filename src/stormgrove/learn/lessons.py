@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import trees
 from ..recipe.learner_options import BestOptions
 from ..tables.sample_table import Feature
-from .boosting import boost, quantise
 from .components import Linear, base_log_odds, sigmoid, widened
 from .context import ensembles, time_and_place
 from .data import Problem
@@ -17,7 +17,7 @@ from .derived import Derivation, with_derived
 from .folds import Fold
 from .linear import fit_linear, solve_glm
 from .panel import find_neighbours
-from .site_effects import SiteEffects, fit_site_effects, outline_site_effects
+from .site_effects import SiteEffects, outline_site_effects
 from .splits import inner_folds
 
 LINEAR_ROWS = 60_000
@@ -36,6 +36,8 @@ class Start:
 
     linear: Linear
     """Over all columns of the lesson, the site effect among them."""
+    raw: np.ndarray
+    """Its forecast of every row."""
     site_effect: np.ndarray
     """For every row. On the rows fitted to, it is as fitted without their own fold."""
     sites: SiteEffects | None
@@ -50,6 +52,7 @@ class Lesson:
     problem: Problem
     X: np.ndarray
     """With a last column for the site effect if there are `sites`."""
+    binned: "trees.Binned"
     features: tuple[Feature, ...]
     steps: tuple[Derivation, ...]
     keys: pd.DataFrame
@@ -84,6 +87,13 @@ class Lesson:
             X[:, -1] = start.site_effect[rows]
         return X if columns is None else X.take(columns, axis=1)
 
+    def ranked(self, train: np.ndarray, test: np.ndarray, start: Start | None) -> "trees.Ranked":
+        ranked = trees.Ranked.of(self.binned, train, test)
+        if start and self.sites:
+            own = trees.Ranked.of(trees.bin_features(start.site_effect[:, None], train), train, test)
+            ranked.ranks[-1], ranked.edges[-1] = own.ranks[0], own.edges[0]
+        return ranked
+
     def base(self, rows: np.ndarray) -> float:
         """The raw forecast that knows only these rows' mean."""
         return base_log_odds(self.y[rows]) if self.is_event else float(self.y[rows].mean())
@@ -101,10 +111,13 @@ class Lesson:
         outcome = self.y if self.excess is None else self.excess
         logistic = self.is_event and self.excess is None
         linear = self._linear(rows, outcome, logistic)
-        raw = linear.predict(self.matrix(rows))
+        general = linear.predict(self.X)
+        raw = general[rows]
         noise = 1.0 if logistic else float(np.std(outcome[rows] - raw)) or 1.0
         sites, effect = None, np.zeros(len(self.y))
         if self.sites and self.site_terms is not None:
+            from .site_ridge import fit_site_effects
+
             if logistic:
                 # A unit of noise is about 1.8 in log-odds: the deviation of the logistic distribution.
                 noise, chance = 1.8, sigmoid(raw)
@@ -122,12 +135,13 @@ class Lesson:
             effect = sites.effects(self.site_terms, self._site)
             effect[rows] = held_out * (noise if gain > 0 else 0)
             linear.slope[-1] = 1.0
-            raw = raw + np.nan_to_num(effect[rows])
+        everywhere = general + np.nan_to_num(effect)
         if self.excess is not None:
-            some = slice(None, None, 1 + len(rows) // (4 * LINEAR_ROWS))
-            shift, (slope,) = solve_glm(raw[some, None], self.y[rows][some], "logistic", penalty=0.1)
-            linear = linear.scaled(slope, shift)
-        return Start(linear, effect.astype(np.float32), sites, SOFTNESS * noise * (self.excess is not None))
+            some = rows[:: 1 + len(rows) // (4 * LINEAR_ROWS)]
+            shift, (slope,) = solve_glm(everywhere[some, None], self.y[some], "logistic", penalty=0.1)
+            linear, everywhere = linear.scaled(slope, shift), slope * everywhere + shift
+        softness = SOFTNESS * noise * (self.excess is not None)
+        return Start(linear, everywhere, effect.astype(np.float32), sites, softness)
 
     def _linear(self, rows: np.ndarray, outcome: np.ndarray, logistic: bool) -> Linear:
         weight = None
@@ -187,9 +201,11 @@ def prepare(problem: Problem, options: BestOptions, rows: np.ndarray, columns: n
         terms = sites.terms(X, keys)[known]
         X, features = np.column_stack([X, np.zeros(len(X), dtype=np.float32)]), features + sites.features
     known_keys = keys.iloc[known].reset_index(drop=True)
+    X = X if len(known) == len(X) else X[known]
     return Lesson(
         problem,
-        X[known],
+        X,
+        trees.bin_features(X),
         features,
         tuple(steps),
         known_keys,
@@ -226,9 +242,9 @@ def _ranked(X: np.ndarray, rows: np.ndarray, outcome: np.ndarray, seed: int) -> 
     unusual = abs(outcome - outcome.mean()) + 1e-9
     chance = 10_000 / len(rows) * (1 + unusual / unusual.mean())
     drawn = np.random.default_rng(seed).random(len(rows)) < chance
-    parameters = {"eta": 0.15, "max_depth": 5, "colsample_bynode": 0.3, "max_bin": 32, "seed": seed}
     standard = (outcome[drawn] - outcome.mean()) / (outcome.std() or 1)
-    pilot = boost(quantise(X[rows[drawn]], bins=32), standard, parameters | {"min_child_weight": 10}, 40)
-    gains = pilot.get_score(importance_type="total_gain")
-    order = np.argsort([-gains.get(f"f{column}", 0.0) for column in range(X.shape[1])], kind="stable")
+    ranked = trees.Ranked.of(trees.bin_features(X[rows[drawn]]), np.arange(len(standard)), rows[:0])
+    settings = trees.BoostSettings("squared", 40, 0.15, 5, colsample_bynode=0.3, min_child_weight=10)
+    pilot = trees.grow_boosted(ranked, standard, standard.mean(), settings, seed=seed).trees
+    order = np.argsort(-pilot.gains(), kind="stable")
     return order[: max(64, MOST_VALUES // len(rows))]

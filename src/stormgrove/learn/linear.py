@@ -4,7 +4,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..tables.sample_table import Feature
-from .components import Linear, Link, log_odds, sigmoid
+from .components import Linear, Link, log_loss, log_odds, sigmoid
 
 # Rarer categories share the term of a missing value.
 MOST_CATEGORIES = 200
@@ -59,7 +59,7 @@ def _derivatives(raw: np.ndarray, y: np.ndarray, link: Link) -> tuple[np.ndarray
     """Each row's loss, and its first and expected second derivative in the raw output."""
     if link == "logistic":
         probability = sigmoid(raw)
-        return np.logaddexp(0, raw) - y * raw, probability - y, probability * (1 - probability)
+        return log_loss(raw, y), probability - y, probability * (1 - probability)
     mean = np.exp(np.minimum(raw, 100)) if link == "log" else raw
     rise = mean if link == "log" else np.ones(len(y))
     return (mean - y) ** 2 / 2, (mean - y) * rise, rise**2

@@ -1,19 +1,18 @@
 """For `best`: one booster of the blend, and how it is paced and grown."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from .boosting import boost, quantise
-from .calibration import fewer_class
+from .. import trees
+from ..tasks import map_threads
 from .lessons import Lesson, Start
 
-BINS = 128
 # The rows × (columns + 12) × rounds that one booster may cost, within these bounds on its rounds.
 WORK, FEWEST_ROUNDS, MOST_ROUNDS = 1.6e9, 120, 420
-# Early stopping looks at no more held-out rows than this, unless they hold few events.
-CHECK_ROWS, ENOUGH_EVENTS = 20_000, 1500
+# A tree sees half of the columns, but at least this many.
+FEWEST_COLUMNS = 8
+NO_ROWS = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,52 +47,41 @@ def affordable_rounds(lesson: Lesson, columns: np.ndarray) -> int:
 
 
 def grow(
-    lesson: Lesson, member: Member, start: Start | None, train: np.ndarray, test: np.ndarray | None = None
-) -> tuple[Any, np.ndarray]:
-    """A booster and, if there are `test` rows to stop it, its raw forecasts of them."""
-    softness = start.softness if start and member.soft else 0.0
+    lesson: Lesson, members: list[Member], start: Start | None, train: np.ndarray, test: np.ndarray = NO_ROWS
+) -> "list[trees.Boosted]":
+    """Each member's trees and, if there are `test` rows to stop them, its raw forecasts of those."""
+    ranked, rows = lesson.ranked(train, test, start), np.concatenate([train, test])
 
-    def inputs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        X = lesson.matrix(rows, start=start)
-        if start and member.from_linear:
-            return X.take(member.columns, axis=1), start.linear.predict(X)
-        return X.take(member.columns, axis=1), np.full(len(X), lesson.base(train))
+    def grown(member: Member) -> "trees.Boosted":
+        return trees.grow_boosted(
+            ranked,
+            lesson.labels(rows, start.softness if start and member.soft else 0.0),
+            start.raw[rows] if start and member.from_linear else lesson.base(train),
+            _settings(lesson, member, lesson.y[train]),
+            columns=member.columns,
+            seed=lesson.problem.seed + member.depth + member.from_linear,
+        )
 
-    def binned(rows: np.ndarray, like: Any = None) -> Any:
-        X, margin = inputs(rows)
-        matrix = quantise(X, like=like, bins=BINS)
-        matrix.set_base_margin(margin)
-        return matrix
-
-    parameters = _parameters(lesson, member, lesson.y[train])
-    matrix, labels = binned(train), lesson.labels(train, softness)
-    if test is None:
-        return boost(matrix, labels, parameters, member.rounds), np.empty(0)
-    some = test
-    if len(test) > CHECK_ROWS and not (lesson.is_event and fewer_class(lesson.y[test]) < ENOUGH_EVENTS):
-        some = np.sort(np.random.default_rng(0).choice(test, CHECK_ROWS, replace=False))
-    check = binned(some, matrix), lesson.labels(some, softness)
-    booster = boost(matrix, labels, parameters, member.rounds, check=check, patience=round(2 / member.rate))
-    X, margin = inputs(test)
-    return booster, booster.inplace_predict(X, base_margin=margin, predict_type="margin").astype(np.float64)
+    return map_threads(grown, members)
 
 
-def _parameters(lesson: Lesson, member: Member, y: np.ndarray) -> dict[str, Any]:
+def _settings(lesson: Lesson, member: Member, y: np.ndarray) -> "trees.BoostSettings":
     if not lesson.is_event:
         least_leaf = np.clip(len(y) / 3000, 4, 60)
     elif member.coarse:
         least_leaf = np.clip(len(y) * y.var() / 30, 1, 15)
     else:
         least_leaf = np.clip(len(y) * y.var() / 3000, 0.5, 8)
-    return {
-        "objective": "binary:logistic" if lesson.is_event else "reg:squarederror",
-        "base_score": 0.5 if lesson.is_event else 0.0,  # none, on the raw scale: the start takes its place
-        "eta": member.rate,
-        "max_depth": member.depth,
-        "subsample": 0.7,
-        "colsample_bynode": max(member.column_share, min(1, 3 / len(member.columns))),
-        "min_child_weight": float(least_leaf),
-        "reg_lambda": 5 if lesson.is_event else 10,
-        "max_bin": BINS,
-        "seed": lesson.problem.seed + member.depth + member.from_linear,
-    }
+    by_tree = float(np.clip(FEWEST_COLUMNS / len(member.columns), 0.5, 1))
+    return trees.BoostSettings(
+        "logistic" if lesson.is_event else "squared",
+        member.rounds,
+        member.rate,
+        member.depth,
+        subsample=0.7,
+        colsample_bytree=by_tree,
+        colsample_bynode=min(1, max(member.column_share, 3 / len(member.columns)) / by_tree),
+        min_child_weight=float(least_leaf),
+        reg_lambda=5 if lesson.is_event else 10,
+        early_stopping_rounds=round(2 / member.rate),
+    )

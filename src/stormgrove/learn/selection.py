@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .. import trees
 from ..errors import InputError
 from ..recipe.learning import Learner, Screening, Selection
 from ..tasks import StageCache, fingerprint, map_threads, track
+from .components import log_odds, sigmoid
 from .data import Problem
 from .folds import Fold
 from .learners import fit_learner, forecast_rows, lighter, training_set
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from ..verification import Score
 
 _SAMPLE_ROWS = 50_000
-DEEPEST_TRIAL = 8
 
 
 def judge(name: str, kind: str) -> "Score":
@@ -110,6 +111,8 @@ def _trials(
     problem: Problem, learner: Learner, folds: list[Fold], columns: np.ndarray, thinning: float
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each fold, its held-out forecasts and the importance of each column."""
+    from ..trees.levelwise import DEEPEST
+
     options = learner.options
 
     def fitted(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
@@ -117,21 +120,26 @@ def _trials(
         sample = problem.data.matrix(_some(fold.train, problem.seed), columns)
         return forecast_rows(problem, learner, fit, fold.test), fit.importance(sample)
 
-    if learner.name != "xgboost" or options.max_depth > DEEPEST_TRIAL or options.early_stopping_rounds:
+    if learner.name != "xgboost" or options.max_depth > DEEPEST or options.early_stopping_rounds:
         return [fitted(fold) for fold in folds]
-    from ..trees.binning import transposed
-    from .trial_boosting import boost_trial
-
-    binned = problem.data.binned.by_feature
+    # XGBoost would quantise each set of columns anew, and sum the rows and columns that it does not draw.
+    binned = problem.data.binned
+    settings = trees.BoostSettings("logistic" if problem.is_event else "squared", **options.model_dump())
 
     def boosted(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         rows, outcome, weight, correction = training_set(problem, learner, fold.train, thinning)
-        both = np.concatenate([rows, fold.test])
-        codes = np.array([transposed.py_func(binned[column].take(both)) for column in columns])
-        forecast, gains = boost_trial(
-            codes, outcome[rows], weight, options, is_event=problem.is_event, seed=problem.seed
+        mean = np.average(outcome[rows], weights=weight)
+        grown = trees.grow_boosted(
+            trees.Ranked.of(binned, rows, fold.test, columns),
+            outcome[np.concatenate([rows, fold.test])] - (0 if problem.is_event else mean),
+            float(log_odds(mean)) if problem.is_event else 0.0,
+            settings,
+            weight=weight,
+            seed=problem.seed,
         )
-        return (correction(forecast) if correction else forecast) + problem.offset(learner)[fold.test], gains
+        forecast = sigmoid(grown.held) if problem.is_event else grown.held + mean
+        forecast = correction(forecast) if correction else forecast
+        return forecast + problem.offset(learner)[fold.test], grown.trees.gains()
 
     return map_threads(boosted, folds)
 

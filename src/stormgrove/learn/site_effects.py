@@ -11,16 +11,12 @@ import numpy as np
 import pandas as pd
 
 from ..tables.sample_table import Feature
-from .folds import Fold
 from .panel import Panel
 from .places import Sites
 
 FEATURE = Feature("site_effect", field="site", group="site")
 FEWEST_ROWS_A_SITE, ROWS_FOR_SLOPES = 5, 30
 MOST_SLOPES, MOST_PATTERNS = 48, 40
-# Penalties, in rows: on a site's intercept, and those tried on its slopes.
-_INTERCEPT_PENALTY, _SLOPE_PENALTIES = 4.0, (30.0, 100.0, 300.0, 1000.0, 1e9)
-_SITES_TO_CHOOSE_BY = 100
 _MOST_DEVIATIONS = 5.0
 _YEAR = np.timedelta64(31_557_600, "s")
 _EPOCH = np.datetime64("2000-01-01", "s")
@@ -51,35 +47,43 @@ class SiteEffects:
     def keys(self) -> tuple[str, ...]:
         return self.sites.keys + ("time",) * bool(self.panel or self.memories)
 
+    @property
+    def width(self) -> int:
+        """The number of terms."""
+        patterns = self.patterns.shape[1] if self.panel and self.patterns is not None else 0
+        return 1 + len(self.sources) + patterns + len(self.memories)
+
     def fits(self, width: int) -> bool:
-        terms = 1 + len(self.sources) + len(self.memories)
-        if self.panel:
-            if self.patterns is None or self.patterns.shape[:-1] != (self.panel.normals.size,):
-                return False
-            terms += self.patterns.shape[1]
+        if self.panel and (self.patterns is None or self.patterns.shape[:-1] != (self.panel.normals.size,)):
+            return False
         return (
             self.sites.fits()
             and len(self.features) == 1
             and (not self.panel or self.panel.fits(width))
             and all(0 <= source < width for source in self.sources)
             and self.centre.shape == self.scale.shape == (len(self.sources),)
-            and self.coefficients.shape == (len(self.sites.names), terms)
+            and self.coefficients.shape == (len(self.sites.names), self.width)
             and all(memory > 0 for memory in self.memories)
         )
 
     def terms(self, X: np.ndarray, keys: pd.DataFrame) -> np.ndarray:
         """float32, rows by terms. The intercept is missing at a time that lacks part of the panel."""
-        standard = ((X[:, self.sources] - self.centre) / self.scale).astype(np.float32)
-        parts = [np.ones((len(X), 1), dtype=np.float32), np.nan_to_num(standard)]
+        terms = np.zeros((len(X), self.width), np.float32)
+        terms[:, 0] = 1
+        standard = (X.take(self.sources, axis=1) - self.centre.astype(np.float32)) / self.scale.astype(
+            np.float32
+        )
+        np.copyto(terms[:, 1 : 1 + len(self.sources)], standard, where=~np.isnan(standard))
         if self.panel and self.patterns is not None:
             cube, time, _ = self.panel.anomalies(X, keys)
             strengths = np.nan_to_num(np.hstack([*cube])) @ self.patterns
-            parts.append(np.vstack([strengths, np.zeros(strengths.shape[1])]).astype(np.float32)[time])
-            parts[0][time < 0] = np.nan
-        for memory in self.memories:
+            strengths = np.vstack([strengths, np.zeros(strengths.shape[1])]).astype(np.float32)
+            terms[:, 1 + len(self.sources) : self.width - len(self.memories)] = strengths[time]
+            terms[time < 0, 0] = np.nan
+        if self.memories:
             age = np.nan_to_num((self.last_year or 0) - _years(keys)).clip(min=0)
-            parts.append((4 * np.exp(-age / memory) - 1).astype(np.float32)[:, None])
-        return np.hstack(parts).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+            terms[:, -len(self.memories) :] = 4 * np.exp(-age[:, None] / self.memories) - 1
+        return terms.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=terms)
 
     def effects(self, terms: np.ndarray, site: np.ndarray) -> np.ndarray:
         effect = np.einsum("ij,ij->i", terms, self.coefficients[site], dtype=np.float64)
@@ -126,39 +130,3 @@ def outline_site_effects(
         room = np.sqrt(sizes[:count] / sizes[min(5, count - 1)]).clip(max=1.5)
         outline = replace(outline, panel=panel, patterns=patterns * room / (anomalies @ patterns).std(axis=0))
     return outline
-
-
-def fit_site_effects(
-    terms: np.ndarray, site: np.ndarray, count: int, pull: np.ndarray, weight: np.ndarray, folds: list[Fold]
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Coefficients for `count` sites, each row's effect as fitted without its fold, and the gain of those.
-
-    `pull` and `weight` are minus the first, and the second, derivative of each row's loss, in units where
-    the noise has variance 1. The gain is the fall in that loss.
-    """
-    width, usable = terms.shape[1], (site >= 0) & ~np.isnan(terms[:, 0])
-    teaches, fold_of = np.zeros((len(folds) + 1, len(site)), dtype=bool), np.full(len(site), -1)
-    teaches[-1] = True
-    for number, fold in enumerate(folds):
-        teaches[number, fold.train], fold_of[fold.test] = True, number
-    order = np.flatnonzero(usable)[np.argsort(site[usable], kind="stable")]
-    rows_of = np.split(order, np.searchsorted(site[order], np.arange(1, count)))
-
-    def fitted(rows: np.ndarray, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each penalty, the site's coefficients and its rows' held-out effects."""
-        Z, seen = terms[rows].astype(np.float64), teaches[:, rows]
-        curvature = (Z.T * (seen * weight[rows])[:, None, :]) @ Z
-        solved = np.linalg.solve(curvature + penalties[:, None], ((seen * pull[rows]) @ Z)[..., None])[..., 0]
-        held_out = np.einsum("ij,pij->pi", Z, solved[:, fold_of[rows]])
-        return solved[:, -1], held_out * (fold_of[rows] >= 0)
-
-    def gain(rows: np.ndarray, effect: np.ndarray) -> np.ndarray:
-        return effect @ pull[rows] - effect**2 @ weight[rows] / 2
-
-    penalties = np.array([np.diag([_INTERCEPT_PENALTY] + [each] * (width - 1)) for each in _SLOPE_PENALTIES])
-    some = rows_of[:: 1 + count // _SITES_TO_CHOOSE_BY]
-    best = penalties[[np.argmax(sum(gain(rows, fitted(rows, penalties)[1]) for rows in some))]]
-    coefficients, effects = np.zeros((count, width), dtype=np.float32), np.full(len(site), np.nan)
-    for number, rows in enumerate(rows_of):
-        (coefficients[number],), (effects[rows],) = fitted(rows, best)
-    return coefficients, effects, float(gain(order, effects[order]))

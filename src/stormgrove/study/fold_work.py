@@ -78,6 +78,7 @@ class FoldWork:
             seed=self.seed,
             cache=self.workspace.cache,
             executor=executor,
+            portable=self.variant.unseen_sites,
         )
         if self.keep_model or self.number == FINAL:
             model.save(path)

@@ -8,6 +8,7 @@ from .settings import ForestSettings
 
 if TYPE_CHECKING:
     from .binning import Binned, bin_features
+    from .boosting import Boosted, BoostSettings, Ranked, grow_boosted
     from .forest import grow_forest, out_of_bag
     from .importing import import_trees
     from .prediction import find_leaves, predict
@@ -15,7 +16,11 @@ if TYPE_CHECKING:
 # These import numba, which is slow to load, so they wait until they are asked for.
 _LAZY = {
     "Binned": "binning",
+    "BoostSettings": "boosting",
+    "Boosted": "boosting",
+    "Ranked": "boosting",
     "bin_features": "binning",
+    "grow_boosted": "boosting",
     "find_leaves": "prediction",
     "grow_forest": "forest",
     "import_trees": "importing",
@@ -27,10 +32,14 @@ __all__ = [
     "LEAF",
     "NODE_TYPES",
     "Binned",
+    "BoostSettings",
+    "Boosted",
     "ForestSettings",
+    "Ranked",
     "Trees",
     "bin_features",
     "find_leaves",
+    "grow_boosted",
     "grow_forest",
     "import_trees",
     "join_trees",

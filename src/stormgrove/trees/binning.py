@@ -28,6 +28,8 @@ class Binned:
     """float32, features × 256: the least value seen in each bin, and infinity past the last bin."""
     high: np.ndarray
     """The greatest value seen in each bin."""
+    edges: np.ndarray
+    """The greatest value that falls in each bin; infinity from the last bin on."""
 
     @property
     def n_rows(self) -> int:
@@ -64,7 +66,7 @@ def bin_features(X: np.ndarray, rows: np.ndarray | None = None) -> Binned:
     together = min(WIDTH, 1 + n_features // 16)  # a cache line of each row, if that is little of the table
     map_threads(place, range(0, n_features, together))
     map_threads(encode, range(0, n_rows, share))
-    return Binned(by_feature, by_row, low, high)
+    return Binned(by_feature, by_row, low, high, edges)
 
 
 def positions(chosen: np.ndarray | None, size: int, name: str) -> np.ndarray:

@@ -52,6 +52,11 @@ class Trees:
     def n_trees(self) -> int:
         return len(self.starts) - 1
 
+    def gains(self) -> np.ndarray:
+        """Each feature's total gain."""
+        split = self.feature != LEAF
+        return np.bincount(self.feature[split], self.gain[split], self.n_features)
+
     def part(self, first: int, stop: int) -> "Trees":
         """Some of the trees, with their values and the base unchanged."""
         nodes = slice(self.starts[first], self.starts[stop])

@@ -1,8 +1,8 @@
 """Short vectors for numba kernels, where its compiler would not find them itself.
 
 They are LLVM's generic vectors, which it maps onto whatever the processor has (AVX-512, AVX2, NEON).
-Lanes hold int32 or float32, take the usual operators, and mix with scalars. Arrays must be contiguous, and
-positions are not checked.
+Lanes hold int32, uint8 or floats, take the usual operators, and mix with scalars. Arrays must be contiguous,
+and positions are not checked.
 """
 
 import operator
@@ -29,7 +29,18 @@ CELL = 4
 """Lanes in a cell, the short vector that holds one row's or one bin's sums."""
 LANE = np.arange(WIDTH, dtype=np.int32)
 
-_SHARED = "lanes", "form", "binning", "bagging", "cells", "histograms", "splitting", "packing"
+_SHARED = (
+    "lanes",
+    "form",
+    "binning",
+    "bagging",
+    "cells",
+    "histograms",
+    "splitting",
+    "packing",
+    "levelwise",
+    "losses",
+)
 """The modules whose steps and constants are compiled into other modules' kernels."""
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _SHARED))
 
@@ -42,7 +53,13 @@ stage: Any = njit(nogil=True, error_model="numpy", **_STAGE_OPTIONS)
 """A step that calls `keep_apart`."""
 
 _INT = ir.IntType(32)
-_ELEMENTS = {types.int32: _INT, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
+_ELEMENTS = {
+    types.int32: _INT,
+    types.float32: ir.FloatType(),
+    types.float64: ir.DoubleType(),
+    types.uint8: ir.IntType(8),
+    types.boolean: ir.IntType(1),
+}
 
 
 def kernel(function: Any) -> Any:
@@ -106,9 +123,10 @@ def _define(operation: Callable, for_integers: str, for_floats: str = "") -> Non
         a, b = (
             _as_lanes(context, builder, *each, lanes) for each in zip(values, signature.args, strict=True)
         )
-        floats = lanes.dtype == types.float32
+        floats = isinstance(lanes.dtype, types.Float)
         if compares:
-            return (builder.fcmp_ordered if floats else builder.icmp_signed)(for_integers, a, b)
+            of_integers = builder.icmp_unsigned if lanes.dtype == types.uint8 else builder.icmp_signed
+            return (builder.fcmp_ordered if floats else of_integers)(for_integers, a, b)
         if floats:
             return getattr(builder, for_floats)(a, b, flags=["contract"])
         return getattr(builder, for_integers)(a, b)
@@ -143,7 +161,8 @@ def _loader(width: int) -> Any:
         lanes = Lanes(array.dtype, width)
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.load(_address(context, builder, signature, values, lanes.vector), align=4)
+            address = _address(context, builder, signature, values, lanes.vector)
+            return builder.load(address, align=array.dtype.bitwidth // 8)
 
         return lanes(array, position), emit
 
@@ -280,7 +299,7 @@ def lowest_bit(typing: Any, number: Any) -> Any:
 @intrinsic
 def count_true(typing: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.zext(builder.ctpop(builder.bitcast(*values, ir.IntType(WIDTH))), ir.IntType(64))
+        return builder.zext(builder.ctpop(builder.bitcast(*values, ir.IntType(mask.width))), ir.IntType(64))
 
     return types.int64(mask), emit
 
@@ -300,12 +319,20 @@ def sums_before(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def last_lane(typing: Any, lanes: Any) -> Any:
+    """The last lane's value in every lane."""
+    order = [lanes.width - 1] * lanes.width
+    return lanes(lanes), lambda _, builder, __, values: _shuffle(builder, values[0], values[0], order)
+
+
+@intrinsic
 def unzip(typing: Any, cells: Any) -> Any:
-    """WIDTH cells, as a tuple of their first entries, their second entries, and so on."""
-    result = types.UniTuple(Lanes(cells.dtype), CELL)
+    """WIDTH cells or pairs, as a tuple of their first entries, their second entries, and so on."""
+    size = cells.width // WIDTH
+    result = types.UniTuple(Lanes(cells.dtype), size)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        entries = [_shuffle(builder, values[0], values[0], range(i, WIDTH * CELL, CELL)) for i in range(CELL)]
+        entries = [_shuffle(builder, values[0], values[0], range(i, cells.width, size)) for i in range(size)]
         return context.make_tuple(builder, result, entries)
 
     return result(cells), emit
@@ -320,3 +347,13 @@ def log(x: Any) -> Any:
     square = z * z
     series = 2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7)))
     return to_float(exponent >> 23) * 0.6931471805599453 + z * series
+
+
+@step
+def exp(x: Any) -> Any:
+    """The exponential of lanes, to float32 precision between −80 and 80, and level beyond."""
+    x = where(x > 80.0, 80.0, where(x > -80.0, x, -80.0))
+    shifted = x * 1.4426950408889634 + 12582912.0  # 1.5 × 2²³, which rounds to a whole number
+    r = x - (shifted - 12582912.0) * 0.6931471805599453
+    series = 1.0 + r * (1.0 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
+    return from_bits(to_bits(series) + to_bits(shifted) * 0x800000)

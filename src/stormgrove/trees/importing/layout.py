@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import InputError
+from ..averaging import average_upwards
 from ..form import LEAF, Trees
 from ..lanes import kernel
 
@@ -36,7 +37,7 @@ def lay_out(loose: list[LooseTree], n_features: int, *, base: float = 0.0, scale
     order, left, starts = _breadth_first(roots, joined.left.astype(np.int64), joined.right.astype(np.int64))
     is_leaf = left == LEAF
     value, cover = joined.value[order].astype(np.float64) * scale, joined.cover[order].astype(np.float64)
-    _average_upwards(left, value, cover)
+    average_upwards(left, value, cover)
     return Trees(
         starts=starts,
         feature=np.where(is_leaf, LEAF, joined.feature[order]).astype(np.int32),
@@ -76,13 +77,3 @@ def _breadth_first(roots: np.ndarray, left: np.ndarray, right: np.ndarray) -> An
             at += 1
         starts[tree + 1] = end
     return order[:end], new_left[:end], starts
-
-
-@kernel
-def _average_upwards(left: np.ndarray, value: np.ndarray, cover: np.ndarray) -> None:
-    for at in range(len(left) - 1, -1, -1):
-        child = left[at]
-        if child != LEAF:
-            both = cover[child] + cover[child + 1]
-            share = cover[child] / both if both > 0 else 0.5
-            value[at] = share * value[child] + (1 - share) * value[child + 1]
