@@ -11,7 +11,8 @@ from PIL import Image
 
 from stormgrove.errors import InputError
 from stormgrove.fields import FieldIndex, GribField, inspect_fields, is_model_output, scan, write_grib
-from stormgrove.fields.grib.messages import find_messages, grib2_message, handle_of, load_eccodes
+from stormgrove.fields.grib import values as unpacking
+from stormgrove.fields.grib.messages import find_messages, grib2_parts, handle_of, load_eccodes
 from tests.builders.model_files import RUN, eccodes_message, hours, lambert_grid
 
 FIELD = np.arange(12.0).reshape(3, 4) + 280
@@ -75,7 +76,7 @@ def test_two_fields_in_one_message_with_a_reused_bitmap(saved):
     u, v = find_messages(saved(*(eccodes_message(holed * (1 + n), **code(2, n), **height) for n in (2, 3))))
     first = u.identification, u.grid, u.product, u.packing, u.stored(u.bitmap), u.stored(u.data)
     index = FieldIndex(
-        saved(grib2_message(0, *first, v.product, v.packing, b"\0\0\0\6\6\xfe", v.stored(v.data)))
+        saved(*grib2_parts(0, *first, v.product, v.packing, b"\0\0\0\6\6\xfe", v.stored(v.data)))
     )
     np.testing.assert_array_equal(index.read("wind_speed_10m"), 5 * holed.reshape(3, 4)[::-1])
 
@@ -188,7 +189,7 @@ def test_png_packing(saved):
     packing = simple.packing[:9] + (41).to_bytes(2) + simple.packing[11:]
     data = (5 + image.tell()).to_bytes(4) + b"\7" + image.getvalue()
     headers = simple.identification, simple.grid, simple.product, packing, b"\0\0\0\6\6\xff"
-    np.testing.assert_array_equal(scan(saved(grib2_message(0, *headers, data)))[0].read(), FIELD)
+    np.testing.assert_array_equal(scan(saved(*grib2_parts(0, *headers, data)))[0].read(), FIELD)
 
 
 @pytest.mark.parametrize("bits", [1, 7, 8, 12, 16, 24, 32])
@@ -199,6 +200,57 @@ def test_our_simple_unpacking_equals_eccodes(saved, bits):
     with handle_of(find_messages(path)[0]) as handle:
         expected = load_eccodes().codes_get_values(handle).reshape(3, 4)[::-1]
     np.testing.assert_allclose(scan(path)[0].read(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("packing", "order"),
+    [("simple", 0), ("complex", 0), *(("complex_spatial_differencing", n) for n in (1, 2))],
+)
+def test_the_kernel_equals_eccodes(saved, monkeypatch, packing, order):
+    eccodes, rng = load_eccodes(), np.random.default_rng(order)
+    values = np.maximum(rng.normal(size=6000).cumsum(), 0) - 3.3
+    message = eccodes_message(values, Ni=100, Nj=60, decimalScaleFactor=1, packingType=f"grid_{packing}")
+    handle = eccodes.codes_new_from_message(message)
+    eccodes.codes_set(handle, "bitsPerValue", 13)
+    if order:
+        eccodes.codes_set(handle, "orderOfSpatialDifferencing", order)
+    eccodes.codes_set_values(handle, values)
+    (message,) = find_messages(saved(eccodes.codes_get_message(handle)))
+    expected = unpacking.unpack(message)
+    monkeypatch.setattr(unpacking, "_FEW_POINTS", 0)
+    monkeypatch.setattr(unpacking, "_POINTS_THAT_REPAY_NUMBA", 0)
+    found = unpacking.unpack(message)
+    assert found.dtype == np.float32
+    np.testing.assert_array_equal(found, expected.astype(np.float32))
+    np.testing.assert_array_equal(found, eccodes.codes_get_values(handle).astype(np.float32))
+
+
+@pytest.mark.parametrize("by_kernel", [False, True])
+@pytest.mark.parametrize(
+    ("packing", "at"), [*(("complex_spatial_differencing", at) for at in (19, 31, 35, 42, 48)), ("jpeg", 44)]
+)
+def test_damage_that_would_crash_eccodes_is_an_error(saved, monkeypatch, packing, at, by_kernel):
+    if by_kernel:
+        monkeypatch.setattr(unpacking, "_FEW_POINTS", 0)
+        monkeypatch.setattr(unpacking, "_POINTS_THAT_REPAY_NUMBA", 0)
+    content = bytearray(eccodes_message(FIELD**2, packingType=f"grid_{packing}"))
+    content[content.index(find_messages(saved(content))[0].packing) + at] = 255
+    with pytest.raises(InputError, match=r"output\.bin: the GRIB field near byte \d+ has damaged values"):
+        scan(saved(content))[0].read()
+
+
+def test_a_grid_without_points_is_refused(saved):
+    content = bytearray(eccodes_message(FIELD, "GRIB1"))
+    content[content.index(find_messages(saved(content))[0].grid) + 7] = 0
+    with pytest.raises(InputError, match=r"output\.bin: its grid .* cannot be placed"):
+        scan(saved(content))
+
+
+def test_a_long_file_is_read_afresh_once_it_changes(saved):
+    early, late = (eccodes_message(FIELD, step=step) for step in (1, 2))
+    for count in (1, 1, 2):
+        path = saved(*[early] * 2001, *[late] * count)
+        assert [len(scan(path, period=(hours(2), hours(3)))) for _ in range(2)] == [count] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import gc
+import tempfile
 import zipfile
 
 import numpy as np
@@ -135,13 +137,29 @@ def test_points_in_a_list_are_refused(index_of):
         index_of(xr.Dataset({"t": ("cell", [1.0, 2])}, places))
 
 
-@pytest.mark.parametrize("kind", ["NETCDF3_64BIT", "NETCDF4"])
-def test_a_cut_file_is_an_error_that_names_it(tmp_path, kind):
-    era5(AIR, new=False, times=200).to_netcdf(tmp_path / "whole", format=kind)
+@pytest.mark.parametrize("unlimited", [[], ["time"]])
+@pytest.mark.parametrize("kind", ["NETCDF3_CLASSIC", "NETCDF3_64BIT", "NETCDF3_64BIT_DATA", "NETCDF4"])
+def test_a_cut_file_is_an_error_that_names_it(tmp_path, kind, unlimited):
+    dataset = era5(AIR, new=False, times=20)
+    dataset.to_netcdf(tmp_path / "whole", format=kind, engine="netcdf4", unlimited_dims=unlimited)
+    assert len(scan(tmp_path / "whole")) == 40
     content = (tmp_path / "whole").read_bytes()
-    (tmp_path / "cut.nc").write_bytes(content[: len(content) // 2])
-    with pytest.raises(InputError, match=r"cut\.nc is cut short"):
-        scan(tmp_path / "cut.nc")
+    for size in (len(content) // 2, len(content) - 1):
+        (tmp_path / f"{size} cut.nc").write_bytes(content[:size])
+        with pytest.raises(InputError, match=r"cut\.nc is cut short"):
+            scan(tmp_path / f"{size} cut.nc")
+
+
+def test_unpacked_copies_last_only_as_long_as_their_records(tmp_path, monkeypatch):
+    write_zip(tmp_path / "a.zip")
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    record = scan(tmp_path / "a.zip")[0]
+    gc.collect()
+    assert (len(list(scratch.iterdir())), record.read()[0, 0]) == (1, 288)
+    del record
+    gc.collect()
+    assert not list(scratch.iterdir())
 
 
 def test_a_saved_dataset_opens_as_the_same_fields(tmp_path):

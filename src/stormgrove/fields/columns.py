@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Container
-from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import numpy as np
 
 from .. import weather
 from ..grids import Grid
+from ..weather.constants import GRAVITY
 from .levels import HYBRID, parse_level, split_level
 from .record import MissingFieldError, Record, Values
-from .units import GRAVITY
 
 _BASE_POTENTIAL_TEMPERATURE = 300
 _HEIGHT = ("PH", "PHB")
@@ -109,17 +108,8 @@ class Columns:
             return None
         if not all(each in self._variables for each in needs):
             return None
-        return replace(
-            like,
-            name=name,
-            units=units,
-            level=level,
-            window_start=None,
-            statistic=None,
-            load=load,
-            parts=(),
-            description="",
-        )
+        times = like.run_time, like.valid_time, None
+        return Record(name, units, level, *times, None, like.member, like.grid, like.path, load, columns=self)
 
     def _on_level(self, family: str, level: int) -> Values:
         return self._family(family)[level].copy()

@@ -208,7 +208,7 @@ def _horizontal(domain: list[Record], axes: _Axes, suffix: str) -> tuple[tuple[s
         axis: {"standard_name": axis, "units": f"degrees_{way}"}
         for axis, way in (("latitude", "north"), ("longitude", "east"))
     }
-    if grid.axes and mapping["grid_mapping_name"] == "latitude_longitude":
+    if grid.axes and grid.is_rectilinear:
         for (axis, attributes), values in zip(degrees.items(), grid.axes, strict=True):
             found[axis + suffix] = axis + suffix, values, attributes
         return (f"latitude{suffix}", f"longitude{suffix}"), found

@@ -136,11 +136,17 @@ def _turn_winds(records: list[Record]) -> list[Record]:
         for (name, *rest), found in waiting.items():
             if name < partner_of(name):
                 for u, v in zip(found, waiting.get((partner_of(name), *rest), ()), strict=False):
-                    both = replace(u, load=u.grid.earth_winds, parts=(u, v))  # type: ignore[arg-type]
-                    for position, each in enumerate((u, v)):
-                        plain = each.name.removesuffix(GRID_RELATIVE)
-                        turned[each] = replace(each, name=plain, load=itemgetter(position), parts=(both,))
+                    turned |= turned_pair(u, v, u.grid.earth_winds)
     return [turned.get(record, record) for record in records]
+
+
+def turned_pair(u: Record, v: Record, turn: Callable[..., Any]) -> dict[Record, Record]:
+    """For each grid-relative component, the true one. `turn` runs once for both."""
+    both = replace(u, load=turn, parts=(u, v))
+    return {
+        each: replace(each, name=each.name.removesuffix(GRID_RELATIVE), load=itemgetter(at), parts=(both,))
+        for at, each in enumerate((u, v))
+    }
 
 
 def _fill_wrf_windows(records: list[Record]) -> list[Record]:

@@ -1,19 +1,10 @@
 """Telling model files by their content, and listing the records of any number of them."""
 
-import atexit
-import bz2
 import glob
-import gzip
-import lzma
 import os
 import re
-import shutil
-import tempfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +12,7 @@ from ..errors import InputError
 from .catalogue import Catalogue, load_catalogue
 from .derived import complete, with_ingredients
 from .grib.reader import scan_grib
+from .packed import UNPACKING_ERRORS, contents, copy_on_disk, is_packed
 from .record import Member, Record
 from .times import TIMELESS, Period, Time, as_time
 
@@ -31,12 +23,6 @@ Paths = _Some | Mapping[Member, _Some]
 _HEAD = 4096
 _NETCDF = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF\r\n\x1a\n")
 _GRIB = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)
-_COMPRESSED: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b\x08": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7z": lzma.open,
-}
-_UNPACKING_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
 
 
 def _format_of(head: bytes) -> str | None:
@@ -52,25 +38,12 @@ def _head(path: Path) -> bytes:
         return file.read(_HEAD)
 
 
-def _is_packed(head: bytes) -> bool:
-    return head.startswith((b"PK\x03\x04", *_COMPRESSED))
-
-
 def _packed_model_files(path: Path, head: bytes) -> Iterator[IO[bytes]]:
-    """The model files inside a zip or a compressed file, each open at its start."""
-
-    def if_model_output(file: IO[bytes]) -> Iterator[IO[bytes]]:
-        with file:
-            if _format_of(file.read(_HEAD)):
-                file.seek(0)
-                yield file
-
-    if head[:3] in _COMPRESSED:
-        yield from if_model_output(_COMPRESSED[head[:3]](path))
-    else:
-        with zipfile.ZipFile(path) as archive:
-            for entry in archive.infolist():
-                yield from if_model_output(archive.open(entry))
+    return (
+        (file for file in contents(path, head) if _format_of(file.read(_HEAD)))
+        if is_packed(head)
+        else iter(())
+    )
 
 
 def is_model_output(path: str | os.PathLike[str]) -> bool:
@@ -80,10 +53,8 @@ def is_model_output(path: str | os.PathLike[str]) -> bool:
         if path.is_dir():
             return _is_zarr(path)
         head = _head(path)
-        return (
-            any(True for _ in _packed_model_files(path, head)) if _is_packed(head) else bool(_format_of(head))
-        )
-    except _UNPACKING_ERRORS:
+        return any(_packed_model_files(path, head)) if is_packed(head) else bool(_format_of(head))
+    except UNPACKING_ERRORS:
         return False
 
 
@@ -160,8 +131,8 @@ def _scan_file(
 ) -> list[Record]:
     try:
         head = _NETCDF[0] if path.is_dir() else _head(path)
-        unpacked = [_unpacked(file) for file in _packed_model_files(path, head)] if _is_packed(head) else []
-    except _UNPACKING_ERRORS as error:
+        unpacked = [copy_on_disk(file) for file in _packed_model_files(path, head)]
+    except UNPACKING_ERRORS as error:
         raise InputError(f"{path} cannot be read: {error}. Check the file, or fetch it again.") from error
     records = []
     for part in unpacked:
@@ -177,20 +148,6 @@ def _scan_file(
 
         return scan_netcdf(path, catalogue, names, period)
     if _format_of(head) == "grib":
-        return scan_grib(path, catalogue, names, whole_only=whole_only)
+        return scan_grib(path, catalogue, names, period, whole_only=whole_only)
     state = "is not model output" if head else "is empty"
     raise InputError(f"{path} {state}. Give a GRIB, NetCDF or Zarr file, or a zip of such files.")
-
-
-@cache
-def _scratch_folder() -> str:
-    folder = tempfile.mkdtemp(prefix="stormgrove-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
-
-
-def _unpacked(file: IO[bytes]) -> Path:
-    """A copy on disk, which lasts until Python exits: fields are read later, in any order."""
-    with tempfile.NamedTemporaryFile(dir=_scratch_folder(), delete=False) as copy:
-        shutil.copyfileobj(file, copy)
-    return Path(copy.name)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, suggestion
-from ..grids import Grid, remapper, site_sampler
+from ..grids import Grid, Sampler, remapper, site_sampler
 from .canonical import GRID_RELATIVE
 from .catalogue import Catalogue, load_catalogue
 from .columns import Columns
@@ -131,10 +131,10 @@ class FieldIndex:
     ) -> dict[str, Values]:
         """Fields at sites, by name; NaN outside the grid. Classes are never interpolated."""
 
-        def at_sites(record: Record, values: Values) -> Values:
+        def at_sites(record: Record) -> Sampler:
             field = self.catalogue.get(record.name)
             how = "nearest" if field and field.definition.categorical else method
-            return site_sampler(record.grid, latitude, longitude, how)(values)
+            return site_sampler(record.grid, latitude, longitude, how)
 
         return self._each(names, valid_time, which, at_sites)
 
@@ -142,9 +142,7 @@ class FieldIndex:
         self, names: Iterable[str], valid_time: Time | None, target: Grid, *, method: str, **which: Any
     ) -> dict[str, Values]:
         """Fields on another grid, by name."""
-        return self._each(
-            names, valid_time, which, lambda record, values: remapper(record.grid, target, method)(values)
-        )
+        return self._each(names, valid_time, which, lambda record: remapper(record.grid, target, method))
 
     def columns(
         self, valid_time: Time, *, run: Time | None = None, member: Member = None, grid: Grid | None = None
@@ -157,12 +155,14 @@ class FieldIndex:
         return holder.columns
 
     def _each(
-        self, names: Iterable[str], time: Time | None, which: Mapping[str, Any], then: Any
+        self, names: Iterable[str], time: Time | None, which: Mapping[str, Any], mover_for: Any
     ) -> dict[str, Values]:
         records = {
             name: self.find(name, time, **which) for name in ([names] if isinstance(names, str) else names)
         }
-        return dict(zip(records, read_records(list(records.values()), then), strict=True))
+        movers = {record: mover_for(record) for record in records.values()}
+        moved = read_records(list(records.values()), lambda record, values: movers[record](values))
+        return dict(zip(records, moved, strict=True))
 
     def _at(
         self,

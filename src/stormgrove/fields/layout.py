@@ -18,8 +18,10 @@ class Layout:
     first_column: int = 0
     """Where our first column lies in a global grid, which we always start at 180°W."""
 
-    def arrange(self, stored: NDArray[Any]) -> Values:
-        """A new array from one of (rows, columns) in the file's order."""
+    def arrange(self, stored: NDArray[Any], *, shared: bool = True) -> Values:
+        """From (rows, columns) in the file's order. The array is a new one if `stored` is `shared`."""
+        if not (shared or self.southward or self.westward or self.first_column):
+            return np.ascontiguousarray(stored, np.float32)
         turned = stored[:: -1 if self.southward else 1, :: -1 if self.westward else 1]
         parts = turned[:, self.first_column :], turned[:, : self.first_column]
         return np.concatenate(parts, axis=1, out=np.empty(stored.shape, np.float32))

@@ -1,6 +1,7 @@
 """One spelling for each level, such as `700hPa`, `2m` or `2_5km`, whichever file it came from."""
 
 import re
+from functools import lru_cache
 
 # GRIB2 code table 4.5 and NCEP's additions: our name, and the wording of `.idx` inventories.
 _NAMED = {
@@ -65,6 +66,7 @@ def _joined(bounds: list[float], size: float) -> str:
     return "_".join(f"{bound / size:.6g}" for bound in bounds)
 
 
+@lru_cache(maxsize=4096)
 def parse_level(name: str) -> Surface | None:
     """The inverse of `level_name`, or None if `name` is no level."""
     if name in _BY_NAME:
@@ -78,6 +80,7 @@ def parse_level(name: str) -> Surface | None:
     return kind, float(found[1]) * size, float(found[2]) * size if found[2] else None
 
 
+@lru_cache(maxsize=4096)
 def split_level(name: str) -> tuple[str, str] | None:
     """`temperature_700hPa` as (`temperature`, `700hPa`), or None if it ends with no level."""
     for gap in re.finditer("_", name):

@@ -4,8 +4,7 @@ import re
 from functools import cache
 
 from ..recipe.units import conversion
-
-GRAVITY = 9.80665
+from ..weather.constants import GRAVITY
 
 _SAME = {
     "(0-1)": "1",

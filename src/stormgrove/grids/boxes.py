@@ -114,6 +114,8 @@ def _box_of_each_point(source: Grid, target: Grid) -> np.ndarray:
 @lru_cache(maxsize=16)
 def boxes(source: Grid, target: Grid) -> Boxes:
     """The cached assignment of a source's points to a target's boxes."""
+    from . import box_kernels  # noqa: F401  # Once numba is loaded, fields decode more quickly too.
+
     box = _box_of_each_point(source, target)
     edges = np.concatenate([[0], np.flatnonzero(box[1:] != box[:-1]) + 1, [box.size]])
     runs = np.column_stack([edges[:-1], edges[1:], box[edges[:-1]]])

@@ -62,6 +62,10 @@ class GeographicGrid(Grid):
     def axes(self) -> Pair:
         return np.array(self.y), np.array(self.x)
 
+    @property
+    def is_rectilinear(self) -> bool:
+        return not self.south_pole
+
     @cached_property
     def wraps(self) -> bool:
         count = len(self.x)

@@ -129,6 +129,11 @@ class Grid(ABC):
         return {"grid_mapping_name": "latitude_longitude", "earth_radius": EARTH_RADIUS_KM * 1000}
 
     @property
+    def is_rectilinear(self) -> bool:
+        """Whether `axes` are true latitudes and longitudes."""
+        return False
+
+    @property
     def wraps(self) -> bool:
         """Whether the first column follows the last."""
         return False

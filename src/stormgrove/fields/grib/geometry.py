@@ -32,7 +32,7 @@ class Geometry:
         lines = stored.reshape(self.layout.grid.shape[:: -1 if self.by_column else 1])
         if self.alternating:
             lines[1::2] = lines[1::2, ::-1]
-        return self.layout.arrange(lines.T if self.by_column else lines)
+        return self.layout.arrange(lines.T if self.by_column else lines, shared=False)
 
 
 class _Keys:
@@ -88,7 +88,7 @@ def _geometry(keys: _Keys) -> Geometry:
     if kind == "reduced_gg":
         return _reduced_gaussian(keys)
     shape = int(keys["Nj"]), int(keys["Ni"])
-    if shape[0] * shape[1] != keys["numberOfDataPoints"]:
+    if not 0 < shape[0] * shape[1] == keys["numberOfDataPoints"]:
         raise InputError("Its rows differ in length.")
     by_column = keys.flag("jPointsAreConsecutive")
     if kind in ("regular_ll", "rotated_ll", "regular_gg", "rotated_gg"):

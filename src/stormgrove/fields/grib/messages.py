@@ -36,18 +36,24 @@ class Message(NamedTuple):
             raise InputError(f"{self.path} has changed since it was opened. Open it again.")
         return content
 
+    def damaged(self, how: str) -> InputError:
+        return InputError(
+            f"{self.path}: the GRIB field near byte {self.data[0]:,} {how}. Fetch the file again."
+        )
+
     def whole(self) -> bytes:
         """This field alone, as a valid message."""
         if self.edition == 1:
             return self.stored(self.data)
         bitmap = self.stored(self.bitmap) if self.bitmap else b"\0\0\0\6\6\xff"
         headers = self.identification, self.local, self.grid, self.product, self.packing
-        return grib2_message(self.discipline, *headers, bitmap, self.stored(self.data))
+        return b"".join(grib2_parts(self.discipline, *headers, bitmap, self.stored(self.data)))
 
 
-def grib2_message(discipline: int, *sections: bytes) -> bytes:
+def grib2_parts(discipline: int, *sections: bytes | memoryview) -> list[bytes | memoryview]:
+    """The sections, between a message's head and its end."""
     length = 20 + sum(map(len, sections))
-    return b"".join((b"GRIB\0\0", bytes((discipline, 2)), length.to_bytes(8), *sections, b"7777"))
+    return [b"GRIB\0\0", bytes((discipline, 2)), length.to_bytes(8), *sections, b"7777"]
 
 
 def signed(octets: bytes) -> int:
@@ -72,10 +78,7 @@ def handle_of(message: Message) -> Iterator[Any]:
         handle = eccodes.codes_new_from_message(message.whole())
         yield handle
     except eccodes.CodesInternalError as error:
-        raise InputError(
-            f"{message.path}: the GRIB field near byte {message.data[0]:,} cannot be read ({error}). "
-            "Fetch the file again."
-        ) from error
+        raise message.damaged(f"cannot be read ({error})") from error
     finally:
         if handle is not None:
             eccodes.codes_release(handle)

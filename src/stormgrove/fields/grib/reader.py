@@ -4,18 +4,18 @@ import struct
 from collections.abc import Container
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from ...errors import InputError
+from ...weather.constants import GRAVITY
 from ..canonical import GRID_RELATIVE, Conversion
 from ..catalogue import Catalogue, Field, statistic_prefix
 from ..record import Record, Values
-from ..times import HOUR, window_seconds
-from ..units import GRAVITY, is_energy
+from ..times import HOUR, Period, window_seconds
+from ..units import is_energy
 from .geometry import Geometry, read_geometry
 from .messages import Message, find_messages
-from .products import ECMWF, Identity, look_up, read_product
+from .products import ECMWF, Identity, Product, look_up, read_product
 from .values import unpack
 
 # NCEP, its neighbours and NCAR share one table of local codes; elsewhere those numbers mean other things.
@@ -23,6 +23,7 @@ _NCEP_TABLE_CENTRES = {7, 8, 9, 57, 58, 59, 60, 161}
 # ECMWF and the German and French services count heat fluxes as positive toward the ground.
 _DOWNWARD_FLUX_CENTRES = {ECMWF, 78, 85}
 _GEOPOTENTIAL = {"0/3/4", "2/6"}
+_LONG_FILE = 2000
 
 
 class _Meaning(NamedTuple):
@@ -36,21 +37,36 @@ class _Meaning(NamedTuple):
 
 
 _meanings: WeakKeyDictionary[Catalogue, dict[Identity, _Meaning]] = WeakKeyDictionary()
+_long_files: dict[Any, list[tuple[Message, Product]]] = {}
+
+
+def _headers(path: Path, whole_only: bool) -> list[tuple[Message, Product]]:
+    """Those of the last few long files are kept, since a month's file is scanned for each of its days."""
+    status = path.stat()
+    key = path, whole_only, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    if headers := _long_files.get(key):
+        return headers
+    headers = []
+    for message in find_messages(path, whole_only=whole_only):
+        try:
+            headers.append((message, read_product(message)))
+        except (ValueError, IndexError, OverflowError, struct.error) as error:
+            raise message.damaged(f"has a damaged header ({error})") from error
+    if len(headers) > _LONG_FILE:
+        if len(_long_files) == 4:
+            _long_files.clear()
+        _long_files[key] = headers
+    return headers
 
 
 def scan_grib(
-    path: Path, catalogue: Catalogue, names: Container[str] | None, *, whole_only: bool = False
+    path: Path, catalogue: Catalogue, names: Container[str] | None, period: Period | None, *, whole_only: bool
 ) -> list[Record]:
     meanings = _meanings.setdefault(catalogue, {})
     records = []
-    for message in find_messages(path, whole_only=whole_only):
-        try:
-            identity, run, valid, start, member = read_product(message)
-        except (ValueError, IndexError, OverflowError, struct.error) as error:
-            raise InputError(
-                f"{path}: the GRIB field near byte {message.data[0]:,} has a damaged header ({error}). "
-                "Fetch the file again."
-            ) from error
+    for message, (identity, run, valid, start, member) in _headers(path, whole_only):
+        if period and not period[0] <= valid <= period[1]:
+            continue
         meaning = meanings.get(identity) or meanings.setdefault(
             identity, _meaning(message, identity, catalogue)
         )
@@ -79,10 +95,7 @@ def _read(message: Message, geometry: Geometry, conversion: Conversion, seconds:
         int.from_bytes(message.packing[5:9]) > geometry.size
         or (values := unpack(message)).size != geometry.size
     ):
-        raise InputError(
-            f"{message.path}: the values of the GRIB field near byte {message.data[0]:,} do not fit "
-            f"its {geometry.size:,} points. Fetch the file again."
-        )
+        raise message.damaged(f"has values that do not fit its {geometry.size:,} points")
     return conversion.apply(geometry.arrange(values), seconds)
 
 

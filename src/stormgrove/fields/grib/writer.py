@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,16 @@ from ...errors import InputError
 from ...grids import Grid
 from ...grids.geographic import GeographicGrid
 from ...grids.projected import ProjectedGrid
-from ...tasks import atomic_path
+from ...tasks import atomic_path, map_threads, thread_count
 from ..catalogue import Catalogue, load_catalogue
 from ..levels import parse_level
 from ..times import Span, Time, as_span, as_time
-from .messages import grib2_message
+from .messages import grib2_parts
 from .products import STATISTICS
 
 _ABSENT = b"\xff" * 6
+_BLOCK = 1 << 16
+"""So many values stay in the processor's cache while they are packed."""
 _PROCESSES = {name: code for code, name in STATISTICS.items()}
 
 
@@ -54,9 +57,12 @@ def write_grib(path: str | Path, fields: Iterable[GribField], *, catalogue: Cata
     A field outside the catalogue needs an entry with its `grib` code, through `load_catalogue`.
     """
     catalogue = catalogue or load_catalogue()
+    fields = iter(fields)
     with atomic_path(path) as partial, partial.open("wb") as file:
-        for field in fields:
-            file.write(_message(field, catalogue))
+        while batch := list(islice(fields, 2 * thread_count())):
+            each_of = map_threads if batch[0].grid.size > _BLOCK else map
+            for parts in each_of(lambda field: _message(field, catalogue), batch):
+                file.writelines(parts)
 
 
 def _section(number: int, *parts: bytes) -> bytes:
@@ -104,7 +110,7 @@ def _coded(name: str, catalogue: Catalogue) -> tuple[list[int], bytes, str | Non
     return numbers, surfaces, field.statistic, field.definition.scale
 
 
-def _message(field: GribField, catalogue: Catalogue) -> bytes:
+def _message(field: GribField, catalogue: Catalogue) -> list[bytes | memoryview]:
     (discipline, *parameter), surfaces, statistic, scale = _coded(field.name, catalogue)
     run, valid = (as_time(time).astype(datetime) for time in (field.run_time, field.valid_time))
     is_probability = field.above is not None or field.below is not None
@@ -129,7 +135,7 @@ def _message(field: GribField, catalogue: Catalogue) -> bytes:
         )
     head = struct.pack(">2H5BHB", 0, template, *parameter, 5 if is_probability else 2, 0, 255, 0, 0)
     values = field.grid.flatten(field.values)
-    return grib2_message(
+    return grib2_parts(
         discipline,
         _section(1, struct.pack(">2H3B", 7, 0, 2, 1, 1), _clock(run), b"\2\1"),
         _section(2, field.note.encode()) if field.note else b"",
@@ -139,18 +145,20 @@ def _message(field: GribField, catalogue: Catalogue) -> bytes:
     )
 
 
-def _packed(values: np.ndarray) -> tuple[bytes, bytes, bytes]:
-    present = np.isfinite(values)
-    bitmap = _section(6, b"\xff")
-    if not present.all():
+def _packed(values: np.ndarray) -> list[bytes | memoryview]:
+    bitmap, least, greatest = _section(6, b"\xff"), float(values.min()), float(values.max())
+    if not math.isfinite(least + greatest):
+        present = np.isfinite(values)
         bitmap, values = _section(6, b"\0", np.packbits(present).tobytes()), values[present]
-    least, greatest = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-    exponent, bits, data = 0, 0, b""
-    if greatest > least:
-        exponent, bits = math.ceil(math.log2((greatest - least) / 65535)), 16
-        data = np.rint((values.astype(np.float64) - least) * 2.0**-exponent).astype(">u2").tobytes()
+        least, greatest = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+    exponent, bits, codes = 0, 0, np.empty(values.size if greatest > least else 0, ">u2")
+    if codes.size:
+        exponent, bits = max(math.ceil(math.log2((greatest - least) / 65535)), -127), 16
+        for start in range(0, codes.size, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            codes[block] = np.rint((values[block] - least) * 2.0**-exponent)
     packing = struct.pack(">IHf", values.size, 0, least) + _signed(exponent, 2) + bytes([0, 0, bits, 0])
-    return _section(5, packing), bitmap, _section(7, data)
+    return [_section(5, packing), bitmap, struct.pack(">IB", 5 + codes.nbytes, 7), codes.view(np.uint8).data]
 
 
 def _degrees(*angles: Any) -> bytes:

@@ -17,8 +17,9 @@ from ..levels import level_name, split_level
 from ..record import Record, Values
 from ..times import HOUR, TIMELESS, Period, as_time, window_seconds
 from ..units import is_energy
-from .coordinates import Labels, Placement, Placer, short_name, text_of
+from .coordinates import Labels, short_name, text_of
 from .ecmwf import UnsaidWindows
+from .placement import Placement, Placer
 from .storage import MOST_RECORDS, Slices, read_part
 
 _STATISTICS = {"accum": "sum", "sum": "sum", "avg": "mean", "average": "mean", "mean": "mean"}

@@ -12,6 +12,7 @@ import xarray as xr
 
 from ...errors import InputError
 from ..record import Values
+from .classic import promised_size
 
 _BLOCK_BYTES = 2**21
 _UNWRITTEN = 9e36
@@ -32,26 +33,14 @@ def open_dataset(path: Path) -> xr.Dataset:
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{path} is cut short or damaged ({error}). Fetch the file again.") from error
     if path.is_file():
-        _refuse_if_cut(path, dataset)
+        with path.open("rb") as file:
+            needed = promised_size(file)
+        if (size := path.stat().st_size) < needed:
+            dataset.close()
+            raise InputError(
+                f"{path} is cut short: it has {size:,} of {needed:,} bytes. Fetch the file again."
+            )
     return dataset
-
-
-def _refuse_if_cut(path: Path, dataset: xr.Dataset) -> None:
-    """The classic format reads zeros past the end of a file, without complaint."""
-    with path.open("rb") as file:
-        if file.read(3) != b"CDF":
-            return
-    variables = dataset.variables.values()
-    needed = sum(
-        each.size * np.dtype(each.encoding.get("dtype", each.dtype)).itemsize
-        for each in variables
-        if each.dtype.kind in "fiu"
-    )
-    if (size := path.stat().st_size) < needed:
-        dataset.close()
-        raise InputError(
-            f"{path} is cut short: it has {size:,} of over {needed:,} bytes. Fetch the file again."
-        )
 
 
 def read_part(path: Path, variable: xr.Variable, index: Mapping[Hashable, Any]) -> Values:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ...grids import Grid
 from ..canonical import GRID_RELATIVE, Conversion
 from ..catalogue import Catalogue, Field
 from ..columns import FAMILIES, Columns
+from ..derived import turned_pair
 from ..record import Record, Values
 from ..times import TIMELESS, as_time
 from ..windows import over_window
@@ -88,20 +89,8 @@ class _WrfFile:
     def records(self, step: int) -> list[Record]:
         grid = self.grid(step)
         columns = Columns(self.path, grid, self.levels, self.variables, partial(self.stored, step))
-        like = Record(
-            "",
-            "",
-            "",
-            self.run,
-            self.times[step],
-            None,
-            None,
-            None,
-            grid,
-            self.path,
-            np.empty,
-            columns=columns,
-        )
+        times = self.run, self.times[step], None
+        like = Record("", "", "", *times, None, None, grid, self.path, np.empty, columns=columns)
         made = [record for name in self.variables for record in self._of_variable(name, step, like)]
         made = [*self._turned(made, columns), *self._rain(step, like)]
         if self.names is None:
@@ -162,18 +151,9 @@ class _WrfFile:
 
     def _turned(self, records: list[Record], columns: Columns) -> list[Record]:
         """WRF stores its own angles, which hold for projections that the grid does not know."""
-        pair = sorted(
-            (each for each in records if each.name.endswith(GRID_RELATIVE)), key=lambda each: each.name
-        )
-        if len(pair) != 2:
-            return records
-        both = replace(pair[0], load=columns.earth_winds, parts=tuple(pair))
-        return [each for each in records if each not in pair] + [
-            replace(
-                each, name=each.name.removesuffix(GRID_RELATIVE), load=itemgetter(position), parts=(both,)
-            )
-            for position, each in enumerate(pair)
-        ]
+        pair = sorted((each for each in records if each.name.endswith(GRID_RELATIVE)), key=attrgetter("name"))
+        turned = turned_pair(pair[0], pair[1], columns.earth_winds) if len(pair) == 2 else {}
+        return [turned.get(each, each) for each in records]
 
     def _rain(self, step: int, like: Record) -> Iterator[Record]:
         for name, parts in _RAIN.items():
