@@ -12,13 +12,15 @@ from PIL import Image
 from shapely.geometry import shape
 
 import stormgrove as sg
+from stormgrove.errors import InputError
+from stormgrove.fields import scan
 from stormgrove.fields.grib.messages import load_eccodes
 from stormgrove.forecasting import Forecaster
-from stormgrove.grids import Grid
+from stormgrove.grids import Grid, named_grid
 from stormgrove.learn.distribution import fit_distribution
-from stormgrove.products import Choices, maps, place_table, read_sites, write_product
+from stormgrove.products import Choices, maps, open_forecast, place_table, read_sites, write_product
 from stormgrove.products.choices import Shown
-from stormgrove.products.contours import area_from
+from stormgrove.products.contours import areas_from
 from tests.builders.freezing import GRID, chance, freezing_model, place, skin_at, write_run
 
 DATE_LINE = Grid.from_axes(50 + np.arange(12), 172 + np.arange(16))
@@ -108,10 +110,13 @@ def test_contours_enclose_what_reaches_each_level(files, tmp_path):
     assert not areas["out_of_range", None].intersects(areas["forecast", 0.5])
 
 
-@given(st.integers(0, 10**6), st.sampled_from([GRID, DATE_LINE]))
+@given(st.integers(0, 10**6), st.sampled_from([GRID, DATE_LINE, named_grid("hrrr").crop(*np.s_[-12:, -16:])]))
 def test_any_field_gives_valid_areas_within_the_world(seed, grid):
-    field = np.random.default_rng(seed).integers(0, 4, grid.shape).astype(np.float32) / 10
-    area = area_from(field, 0.2, grid)
+    values = np.float32([0, 0.1, 0.1999999, 0.2, 0.2000001, 1])
+    field = np.random.default_rng(seed).choice(values, grid.shape)
+    (area,) = areas_from(field, [0.2], grid)
+    (holed,) = areas_from(np.where(field == 0, np.nan, field), [0.2], grid)
+    assert holed.is_valid
     assert area.is_valid and np.abs(area.bounds).max() <= 180
     assert all(part.exterior.is_ccw for part in shapely.get_parts(area))
     inner = np.s_[1:-1, 1:-1]
@@ -140,6 +145,25 @@ def test_every_product_shows_the_marks(files, tmp_path):
     assert all(word in figure.texts[0].get_text() for word in words)
     rows = place_table(forecast, Choices(sites=choices.sites, series=True))
     assert rows["marks"].str.startswith("SIMULATED. Older cycle.").all()
+
+
+def test_paths_may_hold_spaces_accents_and_brackets(tmp_path):
+    (folder := tmp_path / "Übung [1] été 雪").mkdir()
+    forecast = sg.forecast(freezing_model(), write_run(folder)[:1])
+    choices = Choices(sites=read_sites(_one_site(folder)))
+    for suffix in ("nc", "grib2", "geojson", "png", "html", "csv", "xlsx", "parquet"):
+        write_product(forecast, folder / "é é" / f"prévision 1.{suffix}", choices)
+    assert len([each for each in (folder / "é é").iterdir() if each.stat().st_size]) == 8
+    assert len(scan(folder / "é é")) == 6
+    with open_forecast(folder / "é é" / "prévision 1.nc") as stored:
+        np.testing.assert_array_equal(stored["forecast"], forecast["forecast"])
+
+
+def test_no_grid_round_a_pole_is_written_as_geojson(files, tmp_path):
+    grid = Grid.from_axes(np.arange(12) - 6, np.arange(16) - 8, south_pole=(0, 0))
+    forecast = sg.forecast(freezing_model(), files[:1]).assign_attrs(grid=json.dumps(grid.to_json()))
+    with pytest.raises(InputError, match="round a pole"):
+        write_product(forecast, tmp_path / "a.geojson")
 
 
 def test_products_name_no_folder_of_this_machine(files, monkeypatch):

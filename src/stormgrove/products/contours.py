@@ -1,7 +1,7 @@
 """A forecast as GeoJSON: for each time, the area at or above each level, and the marked areas."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _DECIMALS = 5
-_JUST_BELOW = 1e-3
-"""Of the field's range. A point exactly at a level is inside, with an area that outlasts rounding."""
+_CLEARANCE = 0.01
+"""Of a step. Outlines keep this far from the grid's points, so that rounding cannot make them touch."""
+_FINEST_KM, _NEAR_POLE = 0.5, 80
 
 
 def write(forecast: "xr.Dataset", path: Path, choices: Choices) -> None:
@@ -32,50 +33,58 @@ def write(forecast: "xr.Dataset", path: Path, choices: Choices) -> None:
     }
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.write(json.dumps({"type": "FeatureCollection"} | about)[:-1] + ', "features": [')
-        for number, (properties, shape) in enumerate(_features(forecast, choices)):
+        for number, (properties, geometry) in enumerate(_features(forecast, choices)):
             file.write(f'{"," * bool(number)}\n{{"type": "Feature", "properties": {json.dumps(properties)}')
-            file.write(f', "geometry": {shapely.to_geojson(shape)}}}')
+            file.write(f', "geometry": {geometry}}}')
         file.write("\n]}\n")
 
 
-def _features(forecast: "xr.Dataset", choices: Choices) -> Iterator[tuple[dict[str, Any], Any]]:
+def _features(forecast: "xr.Dataset", choices: Choices) -> Iterator[tuple[dict[str, Any], str]]:
     grid, shown = grid_of(forecast), Shown.of(forecast, choices)
-    if grid.cf_attributes.get("grid_mapping_name") == "polar_stereographic" and any(
-        grid.contains([90, -90], 0)
-    ):
+    if not grid.is_rectilinear and any(grid.contains([90, -90], 0)):
         raise InputError(f"GeoJSON cannot hold areas round a pole, and the grid ({grid}) has one. Use .nc.")
     times, runs = (np.datetime_as_string(forecast[name].values, "s", "UTC") for name in ("time", "run"))
     flags = {"simulated": bool(forecast.attrs["simulated"]), "fallback": "fallback" in forecast.attrs}
     for position, lead in enumerate(leads_of(forecast)):
         when = {"time": times[position], "run": runs[position], "lead_hours": lead}
-        layers: list[Any] = [(choices.variable, level, shown.values[position]) for level in shown.levels]
-        layers += [(name, None, forecast[name].values[position] > 0) for name in MARKS]
-        shapes = map_threads(
-            lambda each: area_from(each[2], 0.5 if each[1] is None else each[1], grid), layers
-        )
-        for (layer, level, _), shape in zip(layers, shapes, strict=True):
-            if shape is not None:
-                yield {"layer": layer, "at_least": level} | when | flags, shape
+        layers: list[tuple[str, float | None]] = [(choices.variable, level) for level in shown.levels]
+        shapes = areas_from(shown.values[position], shown.levels, grid)
+        for name in MARKS:
+            layers.append((name, None))
+            shapes += areas_from(forecast[name].values[position] > 0, [0.5], grid)
+        for (layer, level), text in zip(layers, map_threads(shapely.to_geojson, shapes), strict=True):
+            if text is not None:
+                yield {"layer": layer, "at_least": level} | when | flags, text
 
 
-def area_from(field: np.ndarray, level: float, grid: Grid) -> Any:
-    """Where the field, taken as linear between its points, reaches the level; None if nowhere."""
-    reached = field >= np.float32(level)
-    if min(field.shape) < 2 or not reached.any():
-        return None
-    excess = field.astype(np.float64) - level
-    excess[reached] = np.maximum(excess[reached], _JUST_BELOW * (float(np.nanmax(np.abs(excess))) or 1))
-    tracer = contour_generator(z=excess, fill_type="ChunkCombinedOffsetOffset")
-    traced: Any = tracer.filled(0, np.inf)
+def areas_from(field: np.ndarray, levels: Sequence[float], grid: Grid) -> list[Any]:
+    """For each level, where the field, taken as linear between its points, reaches it; None if nowhere."""
+    low, high = (float(extreme.reduce(field, axis=None)) for extreme in (np.fmin, np.fmax))
+    if min(field.shape) < 2 or not high >= np.float32(min(levels)):
+        return [None] * len(levels)
+    tracer = contour_generator(z=field, fill_type="ChunkCombinedOffsetOffset")
+    # A point exactly at a level is inside.
+    below = [float(np.float32(level)) - 1e-10 * max(abs(level), high - low, 1e-30) for level in levels]
+    has_gaps = bool(np.isnan(field).any())
+    traced = [tracer.filled(level, np.inf) for level in below]
+    return map_threads(lambda each: _placed(each, grid, has_gaps), traced)
+
+
+def _placed(traced: Any, grid: Grid, has_gaps: bool) -> Any:
     (points,), (rings,), (polygons,) = traced
     if points is None:
         return None
-    latitude, longitude = grid.position(points[:, 1], points[:, 0])
+    whole = np.floor(points + 1e-11)
+    between = points - whole > 1e-11
+    column, row = (whole + between * np.clip(points - whole, _CLEARANCE, 1 - _CLEARANCE)).T
+    latitude, longitude = grid.position(row, column)
     middle = float(grid.position((grid.shape[0] - 1) / 2, (grid.shape[1] - 1) / 2)[1])
-    corners = np.column_stack([middle + wrap_longitude(longitude - middle), latitude]).round(_DECIMALS)
+    corners = np.column_stack([wrap_longitude(longitude, middle), latitude]).round(_DECIMALS)
     offsets = rings.astype(np.int64), polygons.astype(np.int64), np.array([0, len(polygons) - 1])
     (shape,) = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, corners, offsets)
-    if not shape.is_valid:
+    # Checking takes longer than tracing, and only these can make an outline meet itself.
+    doubtful = has_gaps or grid.spacing_km < _FINEST_KM or np.abs(latitude).max() > _NEAR_POLE
+    if doubtful and not shape.is_valid:
         shape = shape.buffer(0).reverse()  # buffer turns shells clockwise, and GeoJSON wants the opposite
     return _cut_at_date_line(shape) if np.abs(corners[:, 0]).max() > 180 else shape
 

@@ -64,7 +64,7 @@ def _fields(forecast: "xr.Dataset") -> Iterator[GribField]:
             note["units"] = "%" if limit else variable.attrs.get("units")
             yield GribField(
                 str(name),
-                variable.values[position] * np.float32(100 if limit else 1),
+                variable.values[position] * np.float32(100) if limit else variable.values[position],
                 grid,
                 run,
                 time + np.timedelta64(window[1] if window else timedelta(0)),

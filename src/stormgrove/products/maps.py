@@ -50,6 +50,7 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
     lone = times.stop - times.start == 1
     top = [1.0] if shown.probability else [value_range(shown.values)[1]] * (len(shown.levels) < 2)
     known = np.isfinite(field) if np.isfinite(field).any() else np.ones(field.shape, bool)
+    rim = _rim(known)
     unit = "%" if shown.probability else shown.unit
     figure = field_map(
         latitude,
@@ -58,9 +59,7 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
         label=shown.label + f" ({unit})" * bool(unit),
         title=f"{when}, lead {leads_of(forecast)[times.start]:g} h" if lone else f"Highest from {when}",
         levels=np.unique(np.round(np.multiply([*shown.levels, *top], scale), 6)).tolist(),
-        bounds=bounds_around(
-            latitude[known], longitude[known].round(1), margin=max(0.01, known.sum() ** -0.5)
-        ),
+        bounds=bounds_around(latitude[rim], longitude[rim].round(1), margin=max(0.01, known.sum() ** -0.5)),
         width=WIDE,
     )
     axes = figure.axes[0]
@@ -94,6 +93,14 @@ def _draw(forecast: "xr.Dataset", shown: Shown, times: slice, choices: Choices) 
             plot(points["latitude"][rows], points["longitude"][rows], label, marker="o", zorder=5, **look)
     _add_notes(figure, marks(forecast.attrs))
     return figure
+
+
+def _rim(known: np.ndarray) -> np.ndarray:
+    """The known points that have an unknown neighbour, and a few others in case they surround a pole."""
+    around = np.pad(known, 1)
+    inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+    inner[::16, ::16] = False
+    return known & ~inner
 
 
 def _thinned(marked: np.ndarray, offset: int) -> tuple[np.ndarray, np.ndarray]:

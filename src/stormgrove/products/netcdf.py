@@ -30,9 +30,10 @@ def write(forecast: "xr.Dataset", path: Path, choices: Choices) -> None:
     for name, variable in stored.variables.items():
         if variable.dtype.kind == "M":
             encoding[name] |= _TIME
-        elif variable.ndim == 3 and _deflates_well(variable.values):
+        elif variable.ndim == 3:
             chunks = (1, *(min(size, 512) for size in variable.shape[1:]))
-            encoding[name] = {"zlib": True, "complevel": 1, "chunksizes": chunks}
+            deflated = {"zlib": True, "complevel": 1, "chunksizes": chunks}
+            encoding[name] = deflated if _deflates_well(variable.values) else {}
     with atomic_path(path) as partial:
         try:
             stored.to_netcdf(partial, engine="netcdf4", encoding=encoding)
@@ -58,7 +59,7 @@ def _with_cf_names(forecast: "xr.Dataset") -> "xr.Dataset":
         ends = forecast["time"].values[:, None] + np.array(window, "timedelta64[s]")
         stored["time_bounds"] = ("time", "ends"), ends
         stored["time"].attrs["bounds"] = "time_bounds"
-    if grid.axes and grid.cf_attributes["grid_mapping_name"] == "latitude_longitude":
+    if grid.axes and grid.is_rectilinear:
         # Mapping programs place a regular grid only by its two axes.
         names = {"y": "latitude", "x": "longitude"}
         axes = {
