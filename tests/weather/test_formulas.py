@@ -20,13 +20,10 @@ Q, RH = q.m_as(""), rh.m_as("percent")
 
 # MetPy's saturation curve is Ambaum's, which differs from Bolton's by some tenths of a percent.
 AGAINST_METPY = [
-    (weather.saturation_vapour_pressure, (T,), mp.saturation_vapor_pressure(t).m_as("Pa"), 4e-3),
     (weather.relative_humidity_from_dewpoint, (T, TD), RH, 6e-3),
-    (weather.relative_humidity_from_specific_humidity, (T, Q, P), RH, 6e-3),
     (weather.dewpoint_from_relative_humidity, (T, RH), TD, 3e-4),
     (weather.dewpoint_from_specific_humidity, (Q, P), TD, 3e-4),
     (weather.specific_humidity_from_dewpoint, (TD, P), Q, 6e-3),
-    (weather.specific_humidity_from_relative_humidity, (T, RH, P), Q, 6e-3),
     (weather.specific_humidity_from_mixing_ratio, (r.m,), Q, 1e-6),
     (weather.mixing_ratio_from_specific_humidity, (Q,), r.m, 1e-6),
     (weather.mixing_ratio_from_dewpoint, (TD, P), r.m, 6e-3),
@@ -89,7 +86,6 @@ BY_HAND = [
     (weather.lapse_rate, (280, 262.5, 3000, 5500), 7),
     (weather.lapse_rate, (280, 279, 1500, 1500), np.nan),
     (weather.lapse_rate, (280, 285, 2000, 1500), np.nan),
-    (weather.layer_thickness, (280, 260, 70_000, 50_000), 2659.17),
     (weather.condensation_height, (300, 292), 1000),
     (weather.mixed_down_gust, (10, 20, 500), 17.5),
     (weather.mixed_down_gust, (10, 20, 1800), 15),

@@ -94,7 +94,8 @@ def test_the_front_of_26_october_2010_agrees_with_an_independent_script(real_dat
         "v-component_of_wind",
     ]
     temperature, relative, height, u, v = (level[f"{name}_isobaric"].values for name in names)
-    humidity = weather.specific_humidity_from_relative_humidity(temperature, relative, 70_000)
+    dewpoint = weather.dewpoint_from_relative_humidity(temperature, relative)
+    humidity = weather.specific_humidity_from_dewpoint(dewpoint, 70_000)
     theta = weather.equivalent_potential_temperature(temperature, humidity, 70_000)
     grid = Grid.from_axes(level.lat, level.lon)
     fronts = weather.find_cold_fronts(

@@ -26,31 +26,14 @@ def _vapour_pressure(specific_humidity: Values, pressure: Values) -> Values:
     return pressure * np.maximum(specific_humidity, 0) / (EPSILON + (1 - EPSILON) * specific_humidity)
 
 
-def _specific_humidity(vapour_pressure: Values, pressure: Values) -> Values:
-    return EPSILON * vapour_pressure / (pressure - (1 - EPSILON) * vapour_pressure)
-
-
 def _virtual(temperature: Values, specific_humidity: Values) -> Values:
     return temperature * (1 + (1 / EPSILON - 1) * specific_humidity)
-
-
-@pointwise
-def saturation_vapour_pressure(temperature: Values) -> Values:
-    return _saturation(temperature)
 
 
 @pointwise
 def relative_humidity_from_dewpoint(temperature: Values, dewpoint: Values) -> Values:
     """In percent."""
     return 100 * _saturation(dewpoint) / _saturation(temperature)
-
-
-@pointwise
-def relative_humidity_from_specific_humidity(
-    temperature: Values, specific_humidity: Values, pressure: Values
-) -> Values:
-    """In percent."""
-    return 100 * _vapour_pressure(specific_humidity, pressure) / _saturation(temperature)
 
 
 @pointwise
@@ -66,15 +49,8 @@ def dewpoint_from_specific_humidity(specific_humidity: Values, pressure: Values)
 
 @pointwise
 def specific_humidity_from_dewpoint(dewpoint: Values, pressure: Values) -> Values:
-    return _specific_humidity(_saturation(dewpoint), pressure)
-
-
-@pointwise
-def specific_humidity_from_relative_humidity(
-    temperature: Values, relative_humidity: Values, pressure: Values
-) -> Values:
-    """From percent."""
-    return _specific_humidity(np.maximum(relative_humidity, 0) / 100 * _saturation(temperature), pressure)
+    vapour_pressure = _saturation(dewpoint)
+    return EPSILON * vapour_pressure / (pressure - (1 - EPSILON) * vapour_pressure)
 
 
 @pointwise
@@ -136,15 +112,6 @@ def lapse_rate(
     """K/km, positive where it is colder aloft. Missing unless the upper height (m) is the greater."""
     depth = upper_height - lower_height
     return 1000 * (lower_temperature - upper_temperature) * (depth > 0) / (depth * (depth > 0))
-
-
-@pointwise
-def layer_thickness(
-    lower_temperature: Values, upper_temperature: Values, lower_pressure: Values, upper_pressure: Values
-) -> Values:
-    """Metres between two pressures by the hypsometric equation, for files that lack heights."""
-    mean = (lower_temperature + upper_temperature) / 2
-    return DRY_GAS_CONSTANT / GRAVITY * mean * np.log(lower_pressure / upper_pressure)
 
 
 @pointwise
