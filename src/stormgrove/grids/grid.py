@@ -145,11 +145,15 @@ class Grid(ABC):
     @cached_property
     def _coordinates(self) -> Pair:
         rows, columns = self.shape
-        bands = np.array_split(np.arange(rows), min(rows, 1 + self.size // 100_000))
-        parts = map_threads(lambda band: self.position(band[:, None], np.arange(columns)), bands)
-        latitude, longitude = (np.concatenate(each) for each in zip(*parts, strict=True))
-        latitude.flags.writeable = longitude.flags.writeable = False
-        return latitude, longitude
+        both, height = np.empty((2, rows, columns)), 1 + 30_000 // columns
+
+        def fill(start: int) -> None:
+            band = np.arange(start, min(start + height, rows))
+            both[0, band], both[1, band] = self.position(band[:, None], np.arange(columns))
+
+        map_threads(fill, range(0, rows, height))
+        both.flags.writeable = False
+        return both[0], both[1]
 
     @property
     def latitude(self) -> np.ndarray:

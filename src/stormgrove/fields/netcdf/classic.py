@@ -1,4 +1,4 @@
-"""How long a file in NetCDF's classic format must be. The library reads zeros past its end, without complaint."""
+"""How long a classic NetCDF file must be. The library reads zeros past its end, without complaint."""
 
 import math
 from typing import BinaryIO
