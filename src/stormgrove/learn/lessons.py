@@ -1,5 +1,6 @@
 """For `best`: the training rows with their derived columns, and the outcome in the forms that it learns."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -28,6 +29,9 @@ SOFTNESS = 0.25
 # The linear model is fitted as if each input could drift by this many deviations. It then cannot lean on
 # the small difference of two near copies, which an upgrade of the weather model would upset.
 DRIFT = 0.1
+# The normal distribution as a table, since importing SciPy's takes as long as a small fit.
+_SCORES = np.linspace(-6, 6, 601)
+_CHANCES = [math.erfc(-score / math.sqrt(2)) / 2 for score in _SCORES]
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,8 +224,6 @@ def prepare(problem: Problem, options: BestOptions, rows: np.ndarray, columns: n
 
 
 def _excess(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
-    from scipy.special import ndtri
-
     event, happened = problem.target.event, problem.observed[rows] > 0
     if event is None or event.comparison in ("==", "!=") or happened.all() or not happened.any():
         return None
@@ -230,7 +232,7 @@ def _excess(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
     )
     if amounts.nunique() < 5:
         return None
-    scores = ndtri((amounts.rank().to_numpy() - 0.5) / len(rows))
+    scores = np.interp((amounts.rank().to_numpy() - 0.5) / len(rows), _CHANCES, _SCORES)
     return scores - (scores[happened].min() + scores[~happened].max()) / 2
 
 

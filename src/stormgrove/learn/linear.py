@@ -31,7 +31,8 @@ def solve_glm(
         loss, gradient, curvature = ridge @ beta**2 / 2, ridge * beta, np.diag(ridge)
         for start in range(0, len(y), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            block = np.column_stack([design[rows], np.ones(len(y[rows]))])
+            block = np.ones((len(y[rows]), len(beta)), order="F")
+            block[:, :-1] = design[rows]
             losses, slopes, bends = _derivatives(block @ beta, y[rows], link)
             loss += weight[rows] @ losses
             gradient = gradient + (weight[rows] * slopes) @ block
@@ -79,42 +80,54 @@ def fit_linear(
 
     If `bounded`, values count only up to half the usual range beyond either end of it.
     """
-    bounds = np.tile([-np.inf, np.inf], (X.shape[1], 1))
-    centre, slope, missing = np.zeros((3, X.shape[1]))
-    levels = {
-        i: np.zeros(len(each.categories)) for i, each in enumerate(features) if each.categories is not None
-    }
-    # Each column of the design, with the array and position that its coefficient goes to, and a divisor.
-    design: list[np.ndarray] = []
-    places: list[tuple[np.ndarray, int, float]] = []
-    for column, values in enumerate(np.asfortranarray(X).T):
-        known = np.isfinite(values)
-        if column in levels:
-            counts = np.bincount(values[known].astype(np.intp))
-            for code in np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))]:
-                design.append(values == code)
-                places.append((levels[column], code, 1.0))
-        elif known.any():
-            if bounded:
-                low, high = np.quantile(
-                    values[known][:: 1 + len(y) // 10_000].astype(np.float64), [0.002, 0.998]
-                )
-                low, high = (low, high) if low < high else (values[known].min(), values[known].max())
-                bounds[column] = low - (high - low) / 2, high + (high - low) / 2
-                values = values.clip(*bounds[column])
-            centre[column] = values[known].mean(dtype=np.float64)
-            if np.ptp(values[known]) > 0:
-                deviation = values[known].std(dtype=np.float64)
-                design.append(np.where(known, (values - centre[column]) / deviation, 0).astype(np.float32))
-                places.append((slope, column, deviation))
-            if not known.all():
-                design.append(~known)
-                places.append((missing, column, 1.0))
-    matrix = np.array(design, dtype=np.float32).reshape(len(design), len(y)).T
-    base, coefficients = solve_glm(matrix, y, link, weight=weight, penalty=penalty)
-    for (array, position, divisor), coefficient in zip(places, coefficients, strict=True):
-        array[position] = coefficient / divisor
-    return Linear(base, centre, slope, missing, levels, bounds if bounded else None)
+    values = np.array(X.T, dtype=np.float32, order="C")
+    absent = ~np.isfinite(values)
+    values[absent] = np.nan
+    text = {column: each.categories for column, each in enumerate(features) if each.categories is not None}
+    common = {column: _commonest(values[column]) for column in text}
+    indicators = [values[column] == codes[:, None] for column, codes in common.items()]
+    values[[*text]], absent[[*text]] = np.nan, True
+
+    bounds = _bounds(values) if bounded else None
+    if bounds is not None:
+        values.clip(*bounds.T[..., None].astype(np.float32), out=values)
+    varied, counts = (
+        np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1),
+        len(y) - absent.sum(axis=1),
+    )
+    values[absent] = 0
+    centre = values.sum(axis=1, dtype=np.float64) / np.maximum(counts, 1)
+    values -= centre[:, None]
+    values *= ~absent
+    deviation = np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.float64)[varied] / counts[varied])
+    gappy = (counts > 0) & (counts < len(y))
+    parts = [values[varied], absent[gappy], *indicators]
+    parts[0] /= deviation[:, None]
+
+    base, found = solve_glm(np.concatenate(parts).T, y, link, weight=weight, penalty=penalty)
+    slopes, gaps, *terms = np.split(found, np.cumsum([len(part) for part in parts[:-1]]))
+    slope, missing = np.zeros((2, len(values)))
+    slope[varied], missing[gappy] = slopes / deviation, gaps
+    levels = {column: np.zeros(len(categories)) for column, categories in text.items()}
+    for (column, codes), own in zip(common.items(), terms, strict=True):
+        levels[column][codes] = own
+    return Linear(base, centre, slope, missing, levels, bounds)
+
+
+def _commonest(codes: np.ndarray) -> np.ndarray:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
+    return np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))]
+
+
+def _bounds(values: np.ndarray) -> np.ndarray:
+    """Columns by 2, from values that lie columns by rows; infinite for a column without any."""
+    ordered = np.sort(values[:, :: 1 + values.shape[1] // 10_000], axis=1)
+    last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
+    usual = np.take_along_axis(ordered, np.outer(last, [0.002, 0.998]).round().astype(np.intp), axis=1)
+    whole = np.column_stack([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)])
+    low, high = np.where(usual[:, :1] < usual[:, 1:], usual, whole).T.astype(np.float64)
+    bounds = np.column_stack([low - (high - low) / 2, high + (high - low) / 2])
+    return np.where(np.isnan(bounds), [-np.inf, np.inf], bounds)
 
 
 def constant(value: float, columns: int) -> Linear:
