@@ -8,6 +8,7 @@ from stormgrove.study.target_plan import target_settings
 from stormgrove.study.templates import shipped_recipes
 
 SMALLEST = 'table = { path = "a.csv" }\ntargets = [{ column = "y" }]\n'
+TUNED = "learner.name = 'forest'\nlearner.tuning.space."
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
@@ -38,6 +39,10 @@ def test_a_recipe_saved_by_notepad_reads_the_same(tmp_path):
         (SMALLEST + "[split]\npast_only = true", "`past_only` has no effect"),
         (SMALLEST + "[[baselines]]\ncolumn = 'a'\nevent = '> 1'\nfit = 'log'", "remove `event`"),
         (SMALLEST + "[verification]\ncurves_by = { by = 'a', edges = [0, 1], width = 2 }", "only one"),
+        (SMALLEST + "learner = { name = 'glm-log', settings.penalty = 1e308 }", "penalty = 1e"),
+        (SMALLEST + TUNED + "max_depth = { low = 1.0, high = 9.0 }", "max_depth = 8.99"),
+        (SMALLEST + TUNED + "max_features = { low = 0.5, high = 3 }", "max_features = 2.99"),
+        (SMALLEST + "data = '~no such user'", "recipe's paths"),
         (SMALLEST + "format = 2", "Upgrade Stormgrove"),
         (SMALLEST + "method = 'paper'", r"needs a \[paper\]"),
         ('table = { path = "a.csv" }\n[targets]\ncolumn = "y"', r"\[\[targets\]\]"),

@@ -154,3 +154,21 @@ def test_an_amount_is_tuned_by_groups_with_the_ranges_of_an_event(tmp_path, monk
     learner = {"name": "forest", "preset": "road", "settings": {"n_estimators": 2}, "quantiles": False}
     run = train(station_table(), tmp_path, learner=learner | {"tuning": {"trials": 1, "groups": 2}})
     assert list(run.model.history["tuning"]["best"]) == ["max_depth"]
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ({"learner": {"name": "forest", "offset": "gust"}}, "gives the answer away"),
+        ({"experiments": [{"name": "e", "strata": {"high": {"gust": "> 9"}}}]}, "gives the answer away"),
+        ({"baselines": [{"name": "b", "climatology": ["gust"]}]}, "gives the answer away"),
+        ({"learner": {"name": "forest", "offset": "surface"}}, "does not hold numbers"),
+        ({"targets": [{"column": "gust", "where": {"surface": "== 1"}}]}, "does not hold numbers"),
+        ({"targets": [{"column": "gust", "where": {"date": "> 2020"}}]}, "does not hold numbers"),
+        ({"experiments": [{"name": "e", "strata": {"high": {"wind": "> 99"}}}]}, "No row is in"),
+        ({"experiments": [{"name": "e", "strata": {"high": {"wind": "> 17"}}}]}, "fold . of 'e high'"),
+    ],
+)
+def test_settings_that_would_mislead_are_refused(tmp_path, sections, message):
+    with pytest.raises(InputError, match=message):
+        train(station_table(), tmp_path, **sections)

@@ -54,8 +54,8 @@ def fit_model(
     rows = problem.usable(given, learner)
     if len(rows) < FEWEST_ROWS:
         raise InputError(
-            f"Only {len(rows)} training rows have a value of {target.column!r}. "
-            f"A model needs at least {FEWEST_ROWS}."
+            f"A model needs at least {FEWEST_ROWS} training rows with a value of {target.column!r}, "
+            f"and has {len(rows)}. Add rows."
         )
     whole_times = calibrate
     calibrate = None if calibrate is None else problem.usable(calibrate, learner)

@@ -48,7 +48,8 @@ def check_learner(learner: Learner, kind: str) -> None:
         unsuited = {"offset": learner.offset, "exceedance": learner.exceedance}
     else:
         unsuited = {
-            "class_weight": learner.class_weight not in (None, "none"),
+            "class_weight": learner.class_weight not in (None, "none")
+            or (learner.tuning and "class_weight" in learner.tuning.space),
             "keep_negatives": learner.keep_negatives < 1,
             "event_share": learner.event_share,
             "calibration": learner.calibration in ("isotonic", "logistic"),

@@ -73,10 +73,8 @@ def search_space(learner: Learner, tuning: Tuning) -> dict[str, Any]:
 def _suggest(trial: Any, name: str, searched: Range | list[Any]) -> Any:
     if isinstance(searched, list):  # by position, since Optuna takes 1, 1.0 and true for one choice
         return searched[trial.suggest_categorical(name, range(len(searched)))]
-    whole = isinstance(searched.low, int) and isinstance(searched.high, int)
-    return (trial.suggest_int if whole else trial.suggest_float)(
-        name, searched.low, searched.high, log=searched.log
-    )
+    suggest = trial.suggest_int if searched.is_whole else trial.suggest_float
+    return suggest(name, searched.low, searched.high, log=searched.log)
 
 
 def _cross_validate(problem: Problem, folds: list[Fold], score: str, learner: Learner) -> float:

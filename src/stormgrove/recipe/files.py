@@ -86,7 +86,10 @@ def load_recipe(path: str | Path) -> Recipe:
 def _anchored(recipe: Recipe, folder: Path) -> Recipe:
     def absolute(section: Any, *keys: str) -> Any:
         paths = {key: getattr(section, key) for key in keys if getattr(section, key)}
-        update = {key: str((folder / Path(each).expanduser()).resolve()) for key, each in paths.items()}
+        try:
+            update = {key: str((folder / Path(each).expanduser()).resolve()) for key, each in paths.items()}
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"Check the recipe's paths {paths}: {error}") from error
         return section.model_copy(update=update)
 
     experiments = tuple(absolute(each, "model") for each in recipe.experiments)

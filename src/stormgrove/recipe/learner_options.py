@@ -6,9 +6,9 @@ from pydantic import Field
 
 from .base import Settings
 
-Share = Annotated[float, Field(gt=0, le=1)]
+Share = Annotated[float, Field(ge=1e-9, le=1)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
-Penalty = Annotated[float, Field(ge=0)]
+Penalty = Annotated[float, Field(ge=0, le=1e12)]
 
 
 class ForestOptions(Settings):

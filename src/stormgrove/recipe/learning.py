@@ -20,6 +20,8 @@ def _as_datetime(given: Any) -> Any:
 
 
 def _as_utc(moment: datetime) -> datetime:
+    if not 1700 < moment.year < 2250:
+        raise ValueError("give a time between the years 1700 and 2250")
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
@@ -112,6 +114,15 @@ class Range(Settings):
         if self.low > self.high or (self.log and self.low <= 0):
             raise ValueError("`low` cannot pass `high`, and must be above 0 on a log scale.")
         return self
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
+    @property
+    def examples(self) -> list[float]:
+        """The ends and, unless both are whole, a fraction next to the upper one."""
+        return [self.low, self.high] + [self.high - (self.high - self.low) / 1001.1] * (not self.is_whole)
 
 
 class Tuning(Settings):
@@ -215,7 +226,7 @@ class Learner(Settings):
         for name, values in (self.tuning.space if self.tuning else {}).items():
             if name not in (known := [*OPTIONS[self.name].model_fields, "class_weight"]):
                 raise ValueError(f"{self.name} has no setting {name!r} to tune. {suggestion(name, known)}")
-            for value in values if isinstance(values, list) else (values.low, values.high):
+            for value in values if isinstance(values, list) else values.examples:
                 self.model_copy(update={"tuning": None}).with_settings({name: value})
         return self
 

@@ -27,7 +27,7 @@ _CHOOSES_ANEW = {
 class Table(Settings):
     """A table of the user's own, in place of sources and observations."""
 
-    path: str
+    path: str = Field(pattern=r"^[^\x00]+$")
     """Its path below the data folder."""
     time: str | None = None
     """The column of valid times; by default the table's lone date column."""

@@ -108,7 +108,7 @@ def _by_member(baseline: Baseline, columns: list[str]) -> tuple[tuple[str, ...],
 
 def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) -> list[Reference]:
     columns = columns_of(baseline, samples)
-    values = [_numbers(samples, name) for name in columns]
+    values = [samples.numbers(name) for name in columns]
     if target.column in columns:
         raise InputError(f"{target.column!r} is the target, so it cannot be a baseline too. Name a forecast.")
     raw = Reference(baseline.title, _by_member(baseline, columns), baseline.event, ceiling=baseline.ceiling)
@@ -139,15 +139,7 @@ def _from_columns(baseline: Baseline, samples: Samples, target: learn.Target) ->
 
 def is_empty(baseline: Baseline, samples: Samples) -> bool:
     columns = columns_of(baseline, samples)
-    return bool(columns) and all(np.isnan(_numbers(samples, name)).all() for name in columns)
-
-
-def _numbers(samples: Samples, name: str) -> np.ndarray:
-    values = samples.column(name)
-    coded = name not in samples.columns and samples.features[samples.names.index(name)].categories
-    if coded or values.dtype.kind not in "fiub":
-        raise InputError(f"The baseline's column {name!r} does not hold numbers. Name a forecast.")
-    return values if values.dtype.kind == "f" else values.astype(np.float64)
+    return bool(columns) and all(np.isnan(samples.numbers(name)).all() for name in columns)
 
 
 def _are_shares(values: np.ndarray) -> bool:

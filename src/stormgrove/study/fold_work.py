@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import learn
+from ..errors import InputError
 from ..recipe.explanation import Explanation
 from ..recipe.recipe import as_written
 from ..recipe.thresholds import Conditions
@@ -15,7 +16,7 @@ from ..tables import Samples
 from ..tasks import Executor, file_stamp, fingerprint
 from .baselines import Reference, reference_forecast
 from .saved_models import load_for, unseen_by
-from .variants import Variant
+from .variants import MAIN, Variant
 from .workspace import Workspace
 
 FINAL = -1
@@ -68,18 +69,22 @@ class FoldWork:
         if (path := self._model_path(stratum)).exists():
             return learn.load_model(path)
         fold, inside = self.fold, self._strata[stratum]
-        model = learn.fit_model(
-            self.workspace.data,
-            self.target,
-            self.variant.learner,
-            self._drawn(fold.train[inside[fold.train]]),
-            split=self.variant.split,
-            calibrate=None if fold.calibrate is None else fold.calibrate[inside[fold.calibrate]],
-            seed=self.seed,
-            cache=self.workspace.cache,
-            executor=executor,
-            portable=self.variant.unseen_sites,
-        )
+        try:
+            model = learn.fit_model(
+                self.workspace.data,
+                self.target,
+                self.variant.learner,
+                self._drawn(fold.train[inside[fold.train]]),
+                split=self.variant.split,
+                calibrate=None if fold.calibrate is None else fold.calibrate[inside[fold.calibrate]],
+                seed=self.seed,
+                cache=self.workspace.cache,
+                executor=executor,
+                portable=self.variant.unseen_sites,
+            )
+        except InputError as error:
+            name = self.target.name if self.variant.name == MAIN else f"{self.variant.name} {stratum}"
+            raise InputError(f"In fold {fold.name} of {name.strip()!r}: {error}") from error
         if self.keep_model or self.number == FINAL:
             model.save(path)
         return model

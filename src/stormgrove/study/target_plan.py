@@ -1,5 +1,6 @@
 """Everything that a run will do for one target, checked before any of it starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .. import learn
@@ -52,8 +53,10 @@ def check_names(recipe: Recipe, target: Target, samples: Samples) -> None:
     variants, verification, _ = target_settings(recipe, target)
     for name in (target.column, *(name for name in verification.columns() if name not in RESERVED)):
         samples.column(name)
+    for name in {*verification.overlays, *verification.site_columns} - {*RESERVED}:
+        samples.numbers(name)
     samples.where(target.where | ({target.column: target.event} if target.event else {}))
-    for conditions in verification.subsets.values():
+    for conditions in (*verification.subsets.values(), *(each.where for each in verification.frequencies)):
         samples.where({name: each for name, each in conditions.items() if name not in RESERVED})
     for variant in variants:
         if not variant.saved_model:
@@ -62,18 +65,32 @@ def check_names(recipe: Recipe, target: Target, samples: Samples) -> None:
                 learn.choose_features(samples.features, Learner(features=list(variant.added)))
             for conditions in (variant.learner.train_where, *variant.strata.values()):
                 samples.where(conditions)
+            if variant.learner.offset:
+                samples.numbers(variant.learner.offset)
+            _refuse_outcome(target, "offset", [variant.learner.offset])
+            _refuse_outcome(target, "strata", [name for each in variant.strata.values() for name in each])
     for baseline in recipe.baselines:
         if baseline.is_for(target):
             for name in columns_of(baseline, samples):
-                samples.column(name)
+                samples.numbers(name)
+            if isinstance(baseline.climatology, list) and not baseline.ceiling:
+                _refuse_outcome(target, "climatology", [each.by for each in baseline.climatology])
     if recipe.variability:
         samples.where({recipe.variability.column: [recipe.variability.event, *recipe.variability.near]})
     if shown := recipe.predictors:
         for name in (*shown.correlations, *(each.column for each in shown.means)):
-            samples.column(name)
+            samples.numbers(name)
     for study in recipe.case_studies:
         for name in study.columns() if study.is_for(target) else ():
             samples.column(name)
+
+
+def _refuse_outcome(target: Target, setting: str, names: Sequence[str | None]) -> None:
+    if target.column in names:
+        raise InputError(
+            f"`{setting}` reads {target.column!r}, the target, and so gives the answer away. "
+            "Name a column that is known in advance."
+        )
 
 
 def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> TargetPlan:
@@ -99,6 +116,8 @@ def plan_target(recipe: Recipe, settings: Target, workspace: Workspace) -> Targe
     notices = []
     for variant in variants:
         folds_of(variant)
+        if variant.strata and not any(samples.where(each).any() for each in variant.strata.values()):
+            raise InputError(f"No row is in the `strata` of {variant.name!r}. Loosen their conditions.")
         if variant.saved_model:
             if not load_for(variant.saved_model, target).period or "time" not in samples.columns:
                 notices = [UNDATED]

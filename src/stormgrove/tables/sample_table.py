@@ -69,6 +69,14 @@ class Samples:
             raise InputError(f"There is no column {name!r}. {suggestion(name, [*self.columns, *self.names])}")
         return self.values[:, self.names.index(name)]
 
+    def numbers(self, name: str) -> np.ndarray:
+        """A column that holds neither text nor times."""
+        values = self.column(name)
+        coded = name not in self.columns and self.features[self.names.index(name)].categories
+        if coded or values.dtype.kind not in "fiub":
+            raise InputError(f"The column {name!r} does not hold numbers. Name one that does.")
+        return values
+
     def unit(self, name: str) -> str | None:
         return self.units.get(name) or next((each.unit for each in self.features if each.name == name), None)
 
@@ -77,7 +85,7 @@ class Samples:
         mask = np.ones(len(self), dtype=bool)
         for name, thresholds in conditions.items():
             for threshold in thresholds if isinstance(thresholds, list) else [thresholds]:
-                mask &= threshold.holds(self.column(name), self.unit(name))
+                mask &= threshold.holds(self.numbers(name), self.unit(name))
         return mask
 
     def take(self, rows: np.ndarray | Sequence[int]) -> "Samples":
