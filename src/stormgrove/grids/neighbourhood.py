@@ -3,6 +3,8 @@
 Missing points add nothing to their neighbours and stay missing. Global grids wrap.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -26,27 +28,33 @@ def _bands(widths: np.ndarray) -> list[tuple[slice, float]]:
     return [(slice(edges[i], edges[i + 1]), widths[edges[i]]) for i in range(len(edges) - 1)]
 
 
+@lru_cache(maxsize=64)
+def _weights(first: int, count: int, sources: int, sigma: float) -> np.ndarray:
+    """For `count` points from `first` on, a column of weights on the `sources` points around them."""
+    offsets = np.arange(sources)[:, None] - np.arange(first, first + count)
+    weights = np.exp(-0.5 * (offsets / sigma) ** 2) * (np.abs(offsets) <= int(_TRUNCATE * sigma + 0.5))
+    return weights / weights.sum(axis=0)
+
+
 def _blur_last_axis(values: np.ndarray, sigma: float, wraps: bool) -> np.ndarray:
     """The Gaussian-weighted mean of the points that exist along the last axis."""
-    from scipy.linalg import toeplitz
-    from scipy.ndimage import correlate1d
-
     length, reach = values.shape[-1], int(_TRUNCATE * sigma + 0.5)
     if wraps or values.size < _BLOCK * length // 8:
+        from scipy.ndimage import correlate1d
+
         kernel, mode = (
             np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2),
             "wrap" if wraps else "constant",
         )
         return correlate1d(values, kernel, mode=mode) / correlate1d(np.ones(length), kernel, mode=mode)
     # Over many lines, products with the band of a matrix are several times quicker than a filter.
-    offsets = np.arange(min(length, 2 * reach + _BLOCK))
-    band = toeplitz(np.exp(-0.5 * (np.minimum(offsets, reach) / sigma) ** 2) * (offsets <= reach))
     result = np.empty_like(values)
     for start in range(0, length, _BLOCK):
         stop = min(start + _BLOCK, length)
         low, high = max(start - reach, 0), min(stop + reach, length)
-        weights = band[: high - low, start - low : stop - low]
-        result[..., start:stop] = values[..., low:high] @ (weights / weights.sum(axis=0))
+        result[..., start:stop] = values[..., low:high] @ _weights(
+            start - low, stop - start, high - low, sigma
+        )
     return result
 
 
