@@ -126,9 +126,9 @@ def test_lightgbm_stops_where_its_own_predict_does():
 @pytest.mark.parametrize("spelling", ["0.25", "2.5E-1", "[2.5E-1]"])
 def test_each_spelling_of_the_base_score_gives_the_same_model(spelling, monkeypatch):
     booster = xgboost.XGBClassifier(**FEW, base_score=0.25).fit(X, AMOUNT > 2).get_booster()
-    saved = json.loads(booster.save_raw("json"))
+    saved = json.loads(booster.save_config())
     saved["learner"]["learner_model_param"]["base_score"] = spelling
-    monkeypatch.setattr(booster, "save_raw", lambda _: json.dumps(saved))
+    monkeypatch.setattr(booster, "save_config", lambda: json.dumps(saved))
     assert import_trees(booster)[0].base == pytest.approx(np.log(1 / 3))
 
 
@@ -189,3 +189,13 @@ def test_an_unfitted_model_is_refused(model):
 def test_what_is_no_model_is_refused():
     with pytest.raises(InputError, match="A str is not a tree model"):
         import_trees("model.json")
+
+
+def test_a_booster_that_was_read_from_a_file_keeps_its_base_and_link(tmp_path):
+    xgboost.XGBRegressor(**FEW, objective="count:poisson").fit(X, np.abs(AMOUNT)).save_model(
+        tmp_path / "m.json"
+    )
+    booster = xgboost.Booster(model_file=tmp_path / "m.json")
+    trees, link = import_trees(booster)
+    assert link == "log"
+    assert np.exp(predict(trees, X)) == pytest.approx(booster.inplace_predict(X), rel=1e-5)

@@ -1,5 +1,6 @@
 """From trees whose nodes lie in any order to the flat form."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,12 +29,19 @@ def unsupported(model: Any, what: str) -> InputError:
     return InputError(f"This {type(model).__name__} cannot be imported: {what} is not supported.")
 
 
-def lay_out(loose: list[LooseTree], n_features: int, *, base: float = 0.0, scale: float = 1.0) -> Trees:
-    """The flat form, with leaf values multiplied by `scale`."""
+def lay_out(
+    loose: list[LooseTree],
+    n_features: int,
+    *,
+    base: float = 0.0,
+    scale: float = 1.0,
+    sizes: Sequence[int] = (),
+) -> Trees:
+    """The flat form, with leaf values multiplied by `scale`. Trees that come joined give their `sizes`."""
     if not loose:
         loose = [LooseTree([-1], [-1], [0], [0.0], [False], [0.0], [1.0], [0.0])]
     joined = LooseTree(*(np.concatenate(arrays) for arrays in zip(*loose, strict=True)))
-    roots = np.cumsum([0] + [len(tree.left) for tree in loose[:-1]], dtype=np.int64)
+    roots = np.cumsum([0, *(sizes or [len(tree.left) for tree in loose])][:-1], dtype=np.int64)
     order, left, starts = _breadth_first(roots, joined.left.astype(np.int64), joined.right.astype(np.int64))
     is_leaf = left == LEAF
     value, cover = joined.value[order].astype(np.float64) * scale, joined.cover[order].astype(np.float64)
