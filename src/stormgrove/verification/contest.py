@@ -23,6 +23,7 @@ HEADLINE = {"event": "brier", "amount": "rmse"}
 FEWEST_FOR_CLIMATOLOGY = 30
 # Resamples in which a score is undefined (no event was drawn, say) are left out, up to this share.
 _MOST_UNDEFINED = 0.1
+_FEWEST_FOR_THREADS = 5000
 _Draws = dict[str, np.ndarray]
 
 
@@ -124,9 +125,12 @@ class Contest:
         }
 
     def _round(self, scores: Sequence[str], order: np.ndarray, *blocks: np.ndarray) -> list[_Draws]:
-        return map_threads(
-            lambda cases: _evaluate(Totals(cases.take(order), *blocks), scores), self.entries.values()
-        )
+        def evaluate(cases: Cases) -> _Draws:
+            return _evaluate(Totals(cases.take(order), *blocks), scores)
+
+        if len(order) < _FEWEST_FOR_THREADS:
+            return list(map(evaluate, self.entries.values()))
+        return map_threads(evaluate, self.entries.values())
 
     def _estimates(self, draws: _Draws) -> dict[str, dict[str, float | None]]:
         return {name: self._estimate(values) for name, values in draws.items()}

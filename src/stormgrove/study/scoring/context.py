@@ -92,7 +92,7 @@ class HeldOut:
         return sorted((name for name in gains if gains[name] is not None), key=gains.__getitem__)
 
     def complete(self, names: Iterable[str]) -> list[str]:
-        """Those without gaps. Only their scores rest on the model's cases, and can be drawn beside its own."""
+        """Those without gaps. Only they have the model's cases, so only they are charted beside it."""
         return [name for name in names if self.result(name)["n"] == self.scores["n"]]
 
     def result(self, name: str) -> dict[str, Any]:
