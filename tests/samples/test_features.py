@@ -309,12 +309,15 @@ def test_wrf_storms_give_the_gust_features(real_data, tmp_path):
         sources={"wrf": {"path": str(path), "step": "3 h"}},
         cases={"storms": "storms.csv", "spin_up": "3 h", "diagnosis": True},
         places={"grid": "native"},
-        features=[{"field": [*names, "upp_gust", "boundary_layer_lapse_rate", "terrain_height"]}],
+        features=[
+            {"field": [*names, "upp_gust", "boundary_layer_lapse_rate", "terrain_height", "upp_profile_gust"]}
+        ],
     )
     samples = build(settings, tmp_path)
     assert set(samples.column("group")) == {"Tibet"} and len(set(samples.column("time"))) == 1
     row = samples.values[(samples.column("grid_row") == 4) & (samples.column("grid_column") == 5)][0]
     assert_allclose(row[:5], [2.759, 2.644, 12.245, 10.340, 2.99], atol=0.011)
+    assert (samples.column("upp_profile_gust") >= samples.column("wind_speed_10m")).all()
 
 
 def test_rows_are_kept_near_the_real_cold_front(real_data, tmp_path):

@@ -83,6 +83,7 @@ def partner_of(name: str) -> str:
     return _COMPONENT.sub(lambda found: "v_" if found[1] == "u" else "u_", name, count=1)
 
 
+@cache
 def ingredients(name: str, _tried: frozenset[str] = frozenset()) -> list[tuple[str, ...]]:
     """The sets of stored fields from which `name` can be had, best first. A wind needs both components."""
     ways = [tuple(sorted({name, partner_of(name)}))]

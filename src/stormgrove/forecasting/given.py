@@ -51,7 +51,7 @@ class GivenFiles:
         for valid, run in {
             (each.valid_time, each.run_time) for each in changing_records(records, self.catalogue)
         }:
-            runs[valid.item()].add(run.item())
+            runs[valid.astype(datetime)].add(run.astype(datetime))
         return dict(runs)
 
     def _nothing_usable(self) -> str:

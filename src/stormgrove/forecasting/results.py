@@ -46,6 +46,8 @@ def forecast_fields(
     forecaster = Forecaster(model, files, **options)
     places, model, count = forecaster.places, forecaster.model, len(forecaster.times)
     assert isinstance(places, GridPoints)
+    # Once the model's kernels are loaded, fields are decoded by a quicker way.
+    model.blend(np.zeros((2, len(model.columns)), np.float32, order="F"))
     arrays: dict[str, np.ndarray] = {}
     runs, shares = [], dict[str, float]()
     for position, step in enumerate(forecaster):

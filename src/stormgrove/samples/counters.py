@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
 
 import numpy as np
 
@@ -54,6 +53,8 @@ def step(
     after = CounterState(time, counts, np.zeros(values.shape, np.float32), unbroken)
     if not present.all():
         now, before = (counts, after.age, unbroken), (state.hours, age, state.unbroken)
-        after = CounterState(time, *map(partial(np.where, present), now, before))
+        after = CounterState(
+            time, *(np.where(present, new, old) for new, old in zip(now, before, strict=True))
+        )
         counts[~present] = np.nan
     return counts, unbroken & (counts < counter.warm_up / HOUR), after

@@ -33,7 +33,7 @@ _OVER_MEMBERS: dict[str, Any] = {
 class Extracted:
     time: datetime
     values: list[np.ndarray]
-    """Each column's float32 values at the places, which others may share. For a counter it is the value that is counted."""
+    """Each column, as float32 that others may share. For a counter it is the value that is counted."""
     inside: np.ndarray
     """Which places lie on the model's grid."""
     lost: list[str] = field(default_factory=list)

@@ -74,7 +74,7 @@ class _Contents:
         except InputError:
             return cls()
         changing = changing_records(records, catalogue)
-        times = [each.valid_time.item() for each in changing]
+        times = [each.valid_time.astype(datetime) for each in changing]
         static = frozenset({each.name for each in records} - {each.name for each in changing})
         return cls((min(times), max(times)) if times else None, static)
 

@@ -180,6 +180,11 @@ def _upp_gust(speed: np.ndarray, levels: Any, top: np.ndarray) -> np.ndarray:
     return weather.upp_gust(speed, levels.height, levels.u, levels.v, top, levels.interfaces)
 
 
+@formula("upp_profile_gust", ["wind_speed_10m", "model_levels", "boundary_layer_height"], unit="m/s")
+def _upp_profile_gust(speed: np.ndarray, levels: Any, top: np.ndarray) -> np.ndarray:
+    return weather.upp_profile_gust(speed, levels.height, levels.u, levels.v, top)
+
+
 # Fronts and forced ascent
 @formula(
     "q_convergence_{level}",

@@ -35,7 +35,8 @@ _KEPT_SHAPES = (
     "end",
     "issued",
 )
-_ROWS_IN_A_GROUP = 100_000
+_FEWEST_IN_A_GROUP, _MOST_GROUPS = 2000, 200
+"""A case reads only the groups of rows that hold its own times."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,11 @@ def _store(sampling: Sampling, name: str, data: Path, cache: StageCache, path: P
             "observations",
             key,
             ".parquet",
-            partial(frame.to_parquet, index=False, row_group_size=_ROWS_IN_A_GROUP),
+            partial(
+                frame.to_parquet,
+                index=False,
+                row_group_size=max(_FEWEST_IN_A_GROUP, len(frame) // _MOST_GROUPS),
+            ),
         )
     known = json.loads(about.read_text(encoding="utf-8"))
     span: Any = tuple(map(datetime.fromisoformat, known["span"])) or None
@@ -222,28 +227,20 @@ def reach_of(sampling: Sampling, case: Case) -> tuple[datetime, datetime]:
 def load_readings(parts: list[Part], start: datetime, end: datetime) -> pd.DataFrame:
     """The rows between two times, with the periods that the files vouch for."""
     import pyarrow as pa
-    from pyarrow import compute, parquet
+    from pyarrow import parquet
 
     tables = []
     for part in parts:
         with parquet.ParquetFile(part.path) as file:
-            # An outlook that began earlier may still hold.
-            lasts = "end" if "geometry" in (names := file.schema_arrow.names) and "end" in names else "time"
-            bounds = [
-                [
-                    file.metadata.row_group(group).column(names.index(name)).statistics
-                    for name in ("time", lasts)
-                ]
-                for group in range(file.num_row_groups)
-            ]
-            groups = [
-                group
-                for group, (first, last) in enumerate(bounds)
-                if first and first.min <= end and last.max >= start
-            ]
+            # An outlook that began the day before may still hold.
+            since = start - DAY if "geometry" in file.schema.names else start
+            bounds = (file.metadata.row_group(at).column(0).statistics for at in range(file.num_row_groups))
+            groups = [at for at, each in enumerate(bounds) if each and each.min <= end and each.max >= since]
             if groups:
                 table = file.read_row_groups(groups, use_threads=False).replace_schema_metadata()
-                tables.append(table.filter((compute.field(lasts) >= start) & (compute.field("time") <= end)))
+                times = table["time"].to_numpy()
+                first = times.searchsorted(np.datetime64(since))
+                tables.append(table[first : times.searchsorted(np.datetime64(end), "right")])
     if tables:
         frame = pa.concat_tables(tables, promote_options="permissive").to_pandas()
     else:

@@ -37,15 +37,21 @@ class Formula:
 
     def at_levels(self, name: str) -> "Formula | None":
         """This formula for the levels in `name`, or None if `name` is not of its pattern."""
-        pattern = "".join(
-            re.escape(text) + (f"(?P<{level}>\\d[\\d.]*[A-Za-z]+)" if level else "")
-            for text, level, _, _ in Formatter().parse(self.name)
-        )
-        found = re.fullmatch(pattern, name)
+        found = _pattern(self.name).fullmatch(name)
         if not found or not all(map(parse_level, found.groupdict().values())):
             return None
         levels = found.groupdict()
         return replace(self, inputs=tuple(each.format(**levels) for each in self.inputs), levels=levels)
+
+
+@cache
+def _pattern(name: str) -> re.Pattern[str]:
+    return re.compile(
+        "".join(
+            re.escape(text) + (f"(?P<{level}>\\d[\\d.]*[A-Za-z]+)" if level else "")
+            for text, level, _, _ in Formatter().parse(name)
+        )
+    )
 
 
 _FORMULAS: dict[str, Formula] = {}
