@@ -20,8 +20,9 @@ from .held_out import HeldOut, fit_and_forecast
 from .rows import audited, load_rows
 from .run_folder import folder_name, run_folder
 from .saved_models import seen_spans
+from .scoring import Scored
 from .target_plan import TargetPlan, plan_target, target_settings
-from .target_results import TargetResults, assess
+from .target_results import assess
 from .workspace import Workspace
 
 
@@ -188,7 +189,7 @@ def _labelled(
     )
 
 
-def _page(recipe: Recipe, results: dict[str, TargetResults], closing: list[Section]) -> Page:
+def _page(recipe: Recipe, results: dict[str, Scored], closing: list[Section]) -> Page:
     sections, verdict, notices = [], [], []
     if recipe.method == "paper":
         notices.append("This run follows the published procedure, with the flaws that the default mends.")

@@ -1,7 +1,7 @@
 """One target's scores and its part of the report."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from .explanation import explanation_sections, load_fold_explanation
 from .held_out import HeldOut
 from .run_folder import folder_name
 from .saved_models import outcome
-from .scoring import Sweep, score_predictions
+from .scoring import Scored, Sweep, score_predictions
 from .target_plan import TargetPlan
 from .variants import Variant, spelled
 
@@ -23,15 +23,7 @@ BY_ROW = (
 )
 
 
-@dataclass(frozen=True)
-class TargetResults:
-    scores: dict[str, Any]
-    verdict: list[str]
-    notices: list[str]
-    sections: list[Section]
-
-
-def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed: int) -> TargetResults:
+def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed: int) -> Scored:
     others = plan.variants[1:]
     scored = score_predictions(
         held.predictions.reset_index(drop=True),
@@ -48,7 +40,7 @@ def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed
     )
     sections = [*scored.sections, *_explained(plan, held, folder), _method(plan, held)]
     notices = [BY_ROW] * plan.folds.by_row + _unplaced(plan, samples) + plan.notices + scored.notices
-    return TargetResults(scored.scores, scored.verdict, notices, sections)
+    return replace(scored, notices=notices, sections=sections)
 
 
 def _unplaced(plan: TargetPlan, samples: Samples) -> list[str]:

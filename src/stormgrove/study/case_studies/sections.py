@@ -17,9 +17,9 @@ from ...report import Section, Table
 from ...report.numbers import format_number
 from ...verification import SCORES
 from ..held_out import HeldOut
+from ..scoring import Scored
 from ..scoring.context import Part, shown
 from ..target_plan import TargetPlan
-from ..target_results import TargetResults
 from ..workspace import Workspace
 from .choice import eventful_times, in_area, named_times
 from .files import RawFiles
@@ -31,8 +31,8 @@ _SCORES = {"event": ("brier", "auc"), "amount": ("rmse", "bias")}
 
 
 def with_case_studies(
-    results: TargetResults, recipe: Recipe, plan: TargetPlan, held: HeldOut, workspace: Workspace
-) -> TargetResults:
+    results: Scored, recipe: Recipe, plan: TargetPlan, held: HeldOut, workspace: Workspace
+) -> Scored:
     """The results with a section for each case, before that on the method, and with the cases' scores."""
     maker = _Cases(recipe, plan, held, workspace)
     sections = [section for study in plan.case_studies for section in maker.sections(study)]
