@@ -172,3 +172,17 @@ def test_an_amount_is_tuned_by_groups_with_the_ranges_of_an_event(tmp_path, monk
 def test_settings_that_would_mislead_are_refused(tmp_path, sections, message):
     with pytest.raises(InputError, match=message):
         train(station_table(), tmp_path, **sections)
+
+
+def test_missing_observations_do_not_cost_a_panel_its_neighbours(tmp_path):
+    table = station_table(days=90).assign(lat=lambda rows: 40 + rows.station.astype(int) / 3, lon=-100.0)
+    table.loc[::13, "gust"] = np.nan
+    run = train(table, tmp_path, site="station", learner="best", split={"folds": 2})
+    assert "neighbours" in [step.step for step in run.model.derived]
+    assert run.predictions["row"].tolist() == table.dropna().index.tolist()
+    assert run.scores["scores"]["rmse"]["value"] == pytest.approx(1, abs=0.15)
+
+
+def test_the_report_says_when_only_places_could_be_held_out(tmp_path):
+    notices = train(station_table(days=5), tmp_path, site="station").targets["gust"].notices
+    assert any("too short to hold out times" in notice for notice in notices)

@@ -38,7 +38,10 @@ def _time_gap(keys: pd.DataFrame, split: Split) -> Callable[[np.ndarray], np.nda
 
 
 def by_blocks(keys: pd.DataFrame, split: Split, seed: int, *, turns: int = 1) -> Folds:
-    part = equal_runs(pd.factorize(_times(keys), sort=True)[0], split.folds * turns, "time")
+    codes = pd.factorize(_times(keys), sort=True)[0]
+    if codes.max() < 1:
+        raise UnsplittableError("All rows have the same time. Name a site column, or ignore the time column.")
+    part = equal_runs(codes, split.folds * turns, "time")
     part = np.where(part < 0, -1, part % split.folds)
     gap = format_duration(split.gap)
     return rotate(

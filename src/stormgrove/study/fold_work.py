@@ -9,6 +9,8 @@ import pandas as pd
 
 from .. import learn
 from ..errors import InputError
+from ..learn.panel import COMPLETE_TIMES
+from ..learn.places import has_position, site_codes
 from ..recipe.explanation import Explanation
 from ..recipe.recipe import as_written
 from ..recipe.thresholds import Conditions
@@ -69,14 +71,15 @@ class FoldWork:
         if (path := self._model_path(stratum)).exists():
             return learn.load_model(path)
         fold, inside = self.fold, self._strata[stratum]
+        calibrate = fold.calibrate
         try:
             model = learn.fit_model(
                 self.workspace.data,
                 self.target,
                 self.variant.learner,
-                self._drawn(fold.train[inside[fold.train]]),
+                self._completed(self._drawn(fold.train[inside[fold.train]])),
                 split=self.variant.split,
-                calibrate=None if fold.calibrate is None else fold.calibrate[inside[fold.calibrate]],
+                calibrate=None if calibrate is None else self._completed(calibrate[inside[calibrate]]),
                 seed=self.seed,
                 cache=self.workspace.cache,
                 executor=executor,
@@ -99,6 +102,19 @@ class FoldWork:
             masks[name] = free & self.workspace.samples.where(conditions)
             free = free & ~masks[name]
         return masks
+
+    def _completed(self, rows: np.ndarray) -> np.ndarray:
+        """For `best`, with the rows that lack only an outcome, if those make a whole panel of neighbours."""
+        keys, blank = self.workspace.data.keys, np.isnan(self.target.values(self.workspace.samples))
+        if not (
+            self.variant.learner.name == "best" and "time" in keys and has_position(keys) and blank.any()
+        ):
+            return rows
+        places = site_codes(keys)
+        assert places
+        sites, times = np.unique(places[0][rows]), keys["time"].iloc[rows].unique()
+        whole = np.union1d(rows, np.flatnonzero(blank & np.isin(places[0], sites) & keys["time"].isin(times)))
+        return whole if len(whole) >= COMPLETE_TIMES * len(sites) * len(times) else rows
 
     def _drawn(self, rows: np.ndarray) -> np.ndarray:
         """For a learning curve, the rows of some cases. A larger draw holds every smaller one."""

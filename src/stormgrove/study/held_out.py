@@ -1,6 +1,7 @@
 """Fit every variant of a target on every fold, and gather what they forecast."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -56,9 +57,10 @@ def fit_and_forecast(
             for each, learner in zip(main, chosen, strict=True)
         ]
 
-    # Fold by fold, so that variants which share a fold's quantised rows follow one another.
-    everything = sorted((each for folds in work.values() for each in folds), key=lambda each: each.number)
-    # The refit is the longest task, so it starts early, unless it has trials to share among the workers.
+    # Long tasks first, so that no core is left idle at the end. Then fold by fold, so that variants which
+    # share a fold's quantised rows follow one another.
+    everything = sorted(chain(*work.values()), key=lambda each: (not each.explanation, each.number))
+    # The refit joins them, unless it has trials to share among the workers.
     if executor.in_process or not final.variant.learner.tuning:
         everything.insert(1, final)
     _finish(everything, folding, f"Fitting folds of {plan.target.name}")

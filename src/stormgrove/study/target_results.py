@@ -9,6 +9,7 @@ import numpy as np
 
 from ..report import Section, Table
 from ..tables import Samples
+from ..tasks import serial_blas
 from .explanation import explanation_sections, load_fold_explanation
 from .held_out import HeldOut
 from .run_folder import folder_name
@@ -18,11 +19,16 @@ from .target_plan import TargetPlan
 from .variants import Variant, spelled
 
 BY_ROW = (
-    "The rows have no time, place or group, so they were split at random. If nearby rows share weather, "
-    "these scores are too good: name a time, site or group column."
+    "The rows were split at random. If nearby rows share weather, these scores are too good: name a time, "
+    "site or group column, and split by that."
+)
+SAME_TIMES = (
+    "The record is too short to hold out times, so places were held out. Training saw the same weather "
+    "nearby, and on other days the scores may be worse."
 )
 
 
+@serial_blas()
 def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed: int) -> Scored:
     others = plan.variants[1:]
     scored = score_predictions(
@@ -39,8 +45,13 @@ def assess(plan: TargetPlan, held: HeldOut, samples: Samples, folder: Path, seed
         seed=seed,
     )
     sections = [*scored.sections, *_explained(plan, held, folder), _method(plan, held)]
-    notices = [BY_ROW] * plan.folds.by_row + _unplaced(plan, samples) + plan.notices + scored.notices
+    notices = _shared_weather(plan, samples) + _unplaced(plan, samples) + plan.notices + scored.notices
     return replace(scored, notices=notices, sections=sections)
+
+
+def _shared_weather(plan: TargetPlan, samples: Samples) -> list[str]:
+    unasked = plan.variants[0].split.method == "auto" and plan.folds.method in ("regions", "sites")
+    return [BY_ROW] * plan.folds.by_row + [SAME_TIMES] * (unasked and "time" in samples.columns)
 
 
 def _unplaced(plan: TargetPlan, samples: Samples) -> list[str]:
