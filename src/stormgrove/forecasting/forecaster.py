@@ -24,7 +24,7 @@ from .given import GivenFiles
 from .input_check import check_inputs
 from .members import GivenPaths
 from .state import load_state, save_state
-from .step import ForecastStep
+from .step import ForecastStep, predicted
 
 
 def plan_of(model: Model, sampling: Sampling | None = None) -> Plan:
@@ -56,7 +56,7 @@ def plan_of(model: Model, sampling: Sampling | None = None) -> Plan:
 
 
 class Forecaster:
-    """Iterate over it for each time's `ForecastStep`; only one time's features are held.
+    """Iterate over it for each time's `ForecastStep`; of a large grid, few times are held.
 
     `times` chooses among the times that the files allow; the files' other hours then only warm the counters.
     `state` names a file that carries the counters from run to run, and is written when the iteration ends.
@@ -116,6 +116,10 @@ class Forecaster:
         self._warnings |= dict.fromkeys(messages)
 
     def __iter__(self) -> Iterator[ForecastStep]:
+        return predicted(self.inputs(), self.exceedance)
+
+    def inputs(self) -> Iterator[ForecastStep]:
+        """Each time's step, checked but without `outputs`."""
         plan, places = self.plan, self.places
         history = self._history()
         wanted = dict.fromkeys(history, plan.counters) | dict.fromkeys(self.times, plan.columns)
@@ -172,9 +176,7 @@ class Forecaster:
         )
         inside = findings.inside
         marks = findings.beyond, findings.shares, cold & inside
-        step = ForecastStep(
-            time, self.files.run_of(time), self.places, model, self.exceedance, features, inside, *marks
-        )
+        step = ForecastStep(time, self.files.run_of(time), self.places, model, features, inside, *marks)
         self._note(step, extracted, findings.warnings)
         return step
 

@@ -41,9 +41,14 @@ def forecast_fields(
     `warnings`, `inputs_out_of_range` and `grid` are JSON. `each_step` is called with each time's features.
     `options` are those of `Forecaster`. Raises `InputError` naming any field that is absent or implausible.
     """
+    return as_dataset(Forecaster(model, files, **options), each_step)
+
+
+def as_dataset(
+    forecaster: Forecaster, each_step: Callable[[ForecastStep], object] | None = None
+) -> "xr.Dataset":
     import xarray as xr
 
-    forecaster = Forecaster(model, files, **options)
     places, model, count = forecaster.places, forecaster.model, len(forecaster.times)
     assert isinstance(places, GridPoints)
     # Once the model's kernels are loaded, fields are decoded by a quicker way.

@@ -12,14 +12,15 @@ import pandas as pd
 
 from .. import products
 from ..errors import InputError, suggestion
-from ..forecasting import forecast_fields, forecast_sites, plan_of
-from ..forecasting.given import GivenFiles
+from ..forecasting import Forecaster, forecast_sites, plan_of
 from ..forecasting.members import GivenPaths
+from ..forecasting.results import as_dataset
 from ..learn import Model, load_model
 from ..products.choices import Choices, is_probability
 from ..products.formats import EACH_TIME
 from ..recipe.sampling import Sampling
 from ..recipe.thresholds import Threshold
+from ..samples.plan import Plan
 from ..tables import write_table
 from ..tables.times import time_zone
 from ..tasks import file_stamp, track
@@ -129,7 +130,7 @@ class _Job:
     ) -> "xr.Dataset | pd.DataFrame":
         model, choices, plan = self.model, self.choices, plan_of(self.model, sampling)
         options: Any = {"times": times, "state": state, "exceedance": self.exceedance, "sampling": sampling}
-        attributes = _attributes(model, sampling, fallback)
+        attributes = _attributes(model, plan, fallback)
         if plan.observed:
             readings = self.happened.frame if self.happened else self.observations or None
             rows = forecast_sites(model, files, sites=choices.sites, observations=readings, **options)
@@ -137,13 +138,13 @@ class _Job:
             for path in paths:
                 write_table(products.site_series_table(rows, choices), path)
             return rows
+        forecaster = Forecaster(model, files, **options)
         if "viewer" in map(products.product_kind, paths):
-            count = len(times or GivenFiles(plan, files).times())
-            choices = replace(choices, reasons=products.ReasonCollector(model, count))
-        result = forecast_fields(model, files, each_step=choices.reasons, **options)
+            choices = replace(choices, reasons=products.ReasonCollector(model, len(forecaster.times)))
+        result = as_dataset(forecaster, choices.reasons)
         result.attrs |= attributes | {"warnings": _publishable(json.loads(result.attrs["warnings"]))}
         if self.happened:
-            points = self.happened.points(list(result.indexes["time"].to_pydatetime()), model.kind == "event")
+            points = self.happened.points(forecaster.times, model.kind == "event")
             choices = replace(choices, observed=points)
         for path in track(paths, "Writing products", len(paths)):
             products.write_product(result, path, choices)
@@ -155,9 +156,8 @@ def _publishable(warnings: list[str]) -> str:
     return json.dumps([re.sub(r"(?<!\S)/(?:[^/\s]+/)+", "", each) for each in warnings])
 
 
-def _attributes(model: Model, sampling: Sampling | None, fallback: str | None) -> dict[str, Any]:
+def _attributes(model: Model, plan: Plan, fallback: str | None) -> dict[str, Any]:
     """What products need to know of the model, in forms that NetCDF can hold."""
-    plan = plan_of(model, sampling)
     window = plan.sampling.cases.window
     attributes = {
         "event": model.event and str(model.event.to(model.unit)),

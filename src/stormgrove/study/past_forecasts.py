@@ -16,13 +16,15 @@ from ..learn import QUANTILES
 from ..products import open_forecast
 from ..products.marks import SIMULATED
 from ..recipe.verification import Verification
-from ..samples.places import GridPoints, Sites
+from ..samples.places import GridPoints, Places, Sites
 from ..tables import table_writer, write_table
 from ..tasks import track
 from ..verification import verify
 from .past_labels import Happened, ObservationPaths
 
 MOST_ROWS = 30_000_000
+_VALUES_AT_ONCE = 4_000_000
+_MARKS = ("out_of_range", "cold_start")
 _SUBJECT = ("column", "unit", "event")
 
 
@@ -126,20 +128,21 @@ def _matched(files: list[_Past], happened: Happened) -> tuple[pd.DataFrame, list
     unobserved = 0
     for past in track(files, "Matching forecasts", len(files)):
         places = GridPoints(past.grid) if sites is None else sites
+        size = max(1, _VALUES_AT_ONCE // past.grid.size)
         with open_forecast(past.path) as forecast:
-            for position, time, run, lead in past.issued.itertuples():
-                values = (
-                    at_sites[times.get_loc(time)]
-                    if sites is not None
-                    else happened.values([time], places)[0][0]
-                )
-                if np.isnan(values).all():
-                    unobserved += 1
+            for start in range(0, len(past.issued), size):
+                issued = past.issued[start : start + size]
+                if sites is None:
+                    values = happened.values(list(issued["time"]), places)[0]
+                else:
+                    values = at_sites[times.get_indexer(issued["time"])]
+                known = ~np.isnan(values).all(axis=1)
+                unobserved += int((~known).sum())
+                if not known.any():
                     continue
                 observed = happened.events(values) if past.attributes["kind"] == "event" else values
-                part = _rows(forecast.isel(time=position), past.grid, places, observed, happened)
-                parts.append(part.assign(time=time, run=run, lead=lead))
-                if (count := count + len(part)) > MOST_ROWS:
+                parts.append(_rows(forecast, issued[known], past.grid, places, observed[known], happened))
+                if (count := count + len(parts[-1])) > MOST_ROWS:
                     raise InputError(
                         f"There are over {MOST_ROWS:,} rows to score. Verify fewer files at once."
                     )
@@ -158,17 +161,21 @@ def _matched(files: list[_Past], happened: Happened) -> tuple[pd.DataFrame, list
 
 
 def _rows(
-    step: Any, grid: Grid, places: Sites | GridPoints, observed: np.ndarray, happened: Happened
+    forecast: Any, issued: pd.DataFrame, grid: Grid, places: Places, observed: np.ndarray, happened: Happened
 ) -> pd.DataFrame:
-    columns: dict[str, Any] = {"latitude": places.latitude, "longitude": places.longitude}
-    if isinstance(places, Sites):
-        columns["site"] = places.names
-    for name in ("forecast", *QUANTILES, "out_of_range", "cold_start"):
-        if name in step:
-            values = step[name].values
-            if isinstance(places, Sites):
-                method = "nearest" if values.dtype.kind == "i" else happened.sampling.places.sample
-                values = site_sampler(grid, places.latitude, places.longitude, method)(values)
-            columns[name] = values.ravel() > 0 if name in ("out_of_range", "cold_start") else values.ravel()
-    kept = ~np.isnan(observed) & ~np.isnan(columns["forecast"])
-    return pd.DataFrame({name: values[kept] for name, values in (columns | {"observed": observed}).items()})
+    """`observed` is times by places, for the file's times in `issued`."""
+    columns: dict[str, np.ndarray] = {}
+    for name in filter(forecast.variables.__contains__, ("forecast", *QUANTILES, *_MARKS)):
+        values = forecast.variables[name][issued.index.to_numpy()].values
+        if isinstance(places, Sites):
+            method = "nearest" if name in _MARKS else happened.sampling.places.sample
+            values = site_sampler(grid, places.latitude, places.longitude, method)(values)
+        columns[name] = (values > 0 if name in _MARKS else values).reshape(observed.shape)
+    time, place = np.nonzero(~np.isnan(observed) & ~np.isnan(columns["forecast"]))
+    keys = {"latitude": places.latitude, "longitude": places.longitude}
+    keys |= {"site": places.names} if isinstance(places, Sites) else {}
+    return pd.DataFrame(
+        {name: values[place] for name, values in keys.items()}
+        | {name: values[time, place] for name, values in (columns | {"observed": observed}).items()}
+        | {name: values.to_numpy()[time] for name, values in issued.items()}
+    )

@@ -109,7 +109,7 @@ def _from_fields(model: Model, paths: list[Path]) -> Samples:
     # Times whose windows and lags the files do not span would make their predictors seem missing.
     forecaster.times = forecaster.files.times(each.name for each in plan.columns if not each.optional)
     values, times = [], []
-    for step in forecaster:
+    for step in forecaster.inputs():
         rows = np.flatnonzero(step.inside)
         rows = random.choice(
             rows, min(len(rows), 1 + _MOST_GRID_ROWS // len(forecaster.times)), replace=False
