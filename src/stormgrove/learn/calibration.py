@@ -30,14 +30,10 @@ def fewer_class(observed: np.ndarray) -> int:
 
 def rising_steps(events: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Isotonic regression: where each step starts, and its level. SciPy's takes far longer to import."""
-    steps: list[tuple[int, float, float]] = []
-    for start, (total, count) in enumerate(zip(events.tolist(), counts.tolist(), strict=True)):
-        while steps and steps[-1][1] * count >= total * steps[-1][2]:
-            start, earlier_total, earlier_count = steps.pop()
-            total, count = total + earlier_total, count + earlier_count
-        steps.append((start, total, count))
-    starts, totals, sizes = map(np.array, zip(*steps, strict=True))
-    return starts, totals / sizes
+    starts = np.arange(len(counts))
+    while len(rises := np.flatnonzero(np.diff(events / counts, prepend=-1) > 0)) < len(starts):
+        starts, events, counts = starts[rises], np.add.reduceat(events, rises), np.add.reduceat(counts, rises)
+    return starts, events / counts
 
 
 def fit_calibrator(

@@ -77,7 +77,7 @@ def load_recipe(path: str | Path) -> Recipe:
     except RecursionError as error:
         raise InputError(f"{path} nests tables more than {DEEPEST} deep. Flatten it.") from error
     except ValueError as error:
-        hint = "Put text in straight quotes, and write paths with / or in 'single quotes'."
+        hint = "Use straight quotes and plain spaces, and write paths with / or in 'single quotes'."
         raise InputError(f"{path} is not valid TOML: {error}. {hint}") from error
     written.setdefault("name", path.stem)
     return _anchored(parse_recipe(written, str(path)), path.parent)
