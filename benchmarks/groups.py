@@ -12,7 +12,8 @@ from .harness import Result, attempt, peak_memory
 NAMES = sorted(path.stem.removeprefix("time_") for path in Path(__file__).parent.glob("time_*.py"))
 WITH_PAPER_SIZE = ["demos", "gust", "learn", "severe"]
 WITH_GROWTH = [name for name in NAMES if name not in ("demos", "startup")]
-MEMORY_CAP = 4 * 2**30
+MEMORY_CAP = 8 * 2**30
+"""On a process's data, which includes what libraries reserve and never touch."""
 
 
 def results_of(module, size):

@@ -60,17 +60,18 @@ class Result:
 def timed(function, *, repeats=3, patience=1.5, before=lambda: None):
     """The least wall time of up to `repeats` calls, and the last result.
 
-    Slow jobs run once, unless that call had to compile a kernel.
+    Slow jobs run once, unless that call compiled a kernel, or may have been slow from its imports.
     """
-    times, has_compiled = [], False
+    times, was_cold = [], False
     forget_peak()
-    while has_compiled or (len(times) < repeats and sum(times) < patience):
+    while was_cold or (len(times) < repeats and sum(times) < patience):
         result = None  # the last one would count towards the peak
         before()
-        began, start = time.time(), time.perf_counter()
+        began, modules, start = time.time(), len(sys.modules), time.perf_counter()
         result = function()
         times.append(time.perf_counter() - start)
-        has_compiled = len(times) == 1 and times[0] > 0.1 and _compiled_since(began)
+        has_imported = len(sys.modules) > modules and times[0] < 5
+        was_cold = len(times) == 1 and times[0] > 0.1 and (has_imported or _compiled_since(began))
     return min(times), result
 
 
@@ -91,6 +92,17 @@ def attempt(part, *given, name=None):
 def in_new_process(function, *given):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         return fresh.submit(function, *given).result()
+
+
+def first_call(function, *given):
+    """Its seconds in a new process, which has imported the function's module and done nothing else."""
+    return in_new_process(_once, function, *given)
+
+
+def _once(function, *given):
+    start = time.perf_counter()
+    function(*given)
+    return time.perf_counter() - start
 
 
 def forget_peak():

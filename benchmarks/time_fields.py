@@ -1,6 +1,7 @@
 """Reading model output, against a bare ecCodes decode and against cfgrib."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,10 @@ import numpy as np
 import stormgrove as sg
 from stormgrove.fields import FieldIndex, GribField, read_records, write_grib
 from stormgrove.fields.grib.messages import load_eccodes
-from stormgrove.grids import boxes, grid_sampler, named_grid, remapper, site_sampler
+from stormgrove.grids import named_grid, remapper, site_sampler
 
 from .fields import bare_decode, packed_message
-from .harness import Result, attempt, timed
+from .harness import Result, attempt, first_call, timed
 from .peers.grib import by_cfgrib
 from .tables import real_file
 
@@ -42,49 +43,39 @@ def hourly_files(folder, message, count):
     return sorted(folder.iterdir())
 
 
-def forget_weights():
-    boxes.cache_clear()
-    grid_sampler.cache_clear()
+def daily_maxima(paths):
+    index, window = FieldIndex(paths), min(len(paths), 24)
+    ends = [RUN + end * HOUR for end in range(window, len(paths) + 1, window)]
+    return [
+        index.remap([NAME], end, named_grid("ncep211"), method="max", window=f"{window} h") for end in ends
+    ]
+
+
+def means(paths):
+    records = FieldIndex(paths).records
+    remap = remapper(records[0].grid, named_grid("ncep211"), "budget")
+    return np.mean(read_records(records, lambda _, values: remap(values)), axis=0)
+
+
+def at_sites(paths):
+    records, rng = FieldIndex(paths).records, np.random.default_rng(1)
+    sample = site_sampler(
+        records[0].grid, rng.uniform(28, 47, 1000), rng.uniform(-120, -75, 1000), "bilinear"
+    )
+    return read_records(records, lambda _, values: sample(values))
 
 
 def full_grids(size):
     (message, origin), hours = full_field(), size.of(24)
-    window = min(hours, 24)
-    rng = np.random.default_rng(1)
-    sites = rng.uniform(28, 47, 1000), rng.uniform(-120, -75, 1000)
-
-    def to_80_km():
-        index = FieldIndex(paths)
-        ends = [RUN + end * HOUR for end in range(window, hours + 1, window)]
-        return [
-            index.remap([NAME], end, named_grid("ncep211"), method="max", window=f"{window} h")
-            for end in ends
-        ]
-
-    def hourly_means():
-        records = FieldIndex(paths).records
-        remap = remapper(records[0].grid, named_grid("ncep211"), "budget")
-        return np.mean(read_records(records, lambda _, values: remap(values)), axis=0)
-
-    def at_sites():
-        records = FieldIndex(paths).records
-        sample = site_sampler(records[0].grid, *sites, "bilinear")
-        return read_records(records, lambda _, values: sample(values))
-
+    jobs = {"daily box maxima at 80 km": daily_maxima, "means at 80 km": means, "1,000 sites": at_sites}
     with tempfile.TemporaryDirectory() as folder:
         paths, given = hourly_files(Path(folder), message, hours), f"{hours} fields"
-        against = "bare ecCodes decode", size.peer(lambda: bare_decode(paths)), 1 / 1.3, origin
-        jobs = {
-            "daily box maxima at 80 km": to_80_km,
-            "means at 80 km": hourly_means,
-            "1,000 sites": at_sites,
-        }
+        against = "bare ecCodes decode", size.peer(lambda: bare_decode(paths)), 1 / 1.3
         for job, function in jobs.items():
-            function()
-            yield Result(f"HRRR to {job}", given, timed(function)[0], *against)
-            if function is not at_sites:
-                seconds, _ = timed(function, before=forget_weights)
-                yield Result(f"HRRR to {job}, computing the weights", given, seconds, *against)
+            yield Result(f"HRRR to {job}", given, timed(partial(function, paths))[0], *against, origin)
+            if not size.for_growth:
+                note = "in a new process, which computes the weights and loads what it needs"
+                yield Result(f"HRRR to {job}, first call", given, first_call(function, paths), *against, note)
 
 
 def crops(size):
@@ -95,7 +86,7 @@ def crops(size):
     real = sorted(folder.glob("*.grib2"))
     paths = [real[at % len(real)] for at in range(size.of(4))]
     seconds, _ = timed(lambda: [sg.open_fields(path).load() for path in paths])
-    given, note = f"{len(paths)} × 1 file", "the peer is scaled from one file"
+    given, note = f"{len(paths)} of them", "the peer is scaled from one file"
     yield Result(job, given, seconds, "cfgrib", size.peer(lambda: by_cfgrib(paths[0]), len(paths)), 30, note)
     yield Result(job, given, seconds, "bare ecCodes decode", size.peer(lambda: bare_decode(paths)))
 

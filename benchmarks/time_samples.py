@@ -1,4 +1,4 @@
-"""From full-size model files to samples at 80 km. The fields are simulated, in HRRR's packing."""
+"""From model files to samples at 80 km. The fields are simulated, and coarser than HRRR's when small."""
 
 import tempfile
 import tomllib
@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import stormgrove as sg
-from stormgrove.grids import named_grid
 from stormgrove.recipe.sampling import Sampling
 from stormgrove.samples import build_samples
 from stormgrove.tasks import StageCache
 
-from .fields import RUN, bare_decode, write_hours
-from .harness import Result, attempt, in_new_process, timed
+from .fields import RUN, bare_decode, native_grid, write_hours
+from .harness import Result, attempt, first_call, timed
 
 HOURS = {"small": 2, "usual": 4, "large": 40}
 SEVERE_FIELDS = {
@@ -67,13 +66,12 @@ def build(folder, hours, **changes):
         return build_samples(sampling, folder, StageCache(Path(stages)))
 
 
-def first_call(folder, hours):
-    return timed(lambda: build(folder, hours), repeats=1)[0]
-
-
 def member(paths, size):
     folder, hours = paths[0].parent, len(paths)
-    job, given = "32 features of one severe-weather member", f"{hours} h × {len(SEVERE_FIELDS)} fields"
+    job, given = (
+        "32 features of one severe-weather member",
+        f"{hours} h × {len(SEVERE_FIELDS)} fields" + ", coarse" * (size.name == "small"),
+    )
     bare = size.peer(lambda: bare_decode(paths[:2]), hours / 2)
     against = "ecCodes, decoding alone", bare, 1 / 1.5
     build(folder, 1)
@@ -82,7 +80,7 @@ def member(paths, size):
     yield Result(job, given, seconds, *against, "the peer is scaled from 2 hours")
     if not size.for_growth:
         note = "it also loads the kernels, and computes the 80-km weights"
-        yield Result(f"{job}, first call", given, in_new_process(first_call, folder, hours), *against, note)
+        yield Result(f"{job}, first call", given, first_call(build, folder, hours), *against, note)
 
 
 def own_formula(paths, size):
@@ -101,7 +99,8 @@ def own_formula(paths, size):
 
 
 def run(size):
+    grid = native_grid("small" if size.name == "small" else "usual")
     with tempfile.TemporaryDirectory() as folder:
-        paths = write_hours(Path(folder), named_grid("hrrr"), SEVERE_FIELDS, range(13, 13 + HOURS[size.name]))
+        paths = write_hours(Path(folder), grid, SEVERE_FIELDS, range(13, 13 + HOURS[size.name]))
         for part in member, own_formula:
             yield from attempt(part, paths, size)

@@ -1,7 +1,6 @@
 """Starting, and the first use after installing, which compiles the kernels that it needs."""
 
 from functools import partial
-from pathlib import Path
 
 import stormgrove as sg
 from stormgrove.tables import write_table
@@ -17,8 +16,11 @@ JOBS = [
     Job("", "--help"),
     Job("", "init table --out table.toml", partial(sg.init, "table", out="table.toml"), writes="table.toml"),
 ]
-FOREST = Job("a forest", f"train table.csv {FROST} --learner forest --out forest", writes="forest")
-DEFAULT = Job("the default learner", f"train table.csv {FROST} --out best", writes="best")
+FIRST_USES = [
+    Job("a forest", f"train table.csv {FROST} --learner forest --out forest", writes="forest"),
+    Job("the default learner", f"train table.csv {FROST} --out best", writes="best"),
+    Job("", "predict forest table.csv --out new.csv"),
+]
 FORECAST = Job("", "forecast roads hrrr --out roads.nc")
 
 
@@ -29,11 +31,11 @@ def first_forecast():
 
 
 def run(size):
-    """Compiling takes as long for any input, so the sizes differ only in the learner."""
+    """Compiling takes long for any input, so first uses are timed only at the usual size."""
     with scratch_folder():
         yield from run_jobs(JOBS, "", size)
-        write_table(simulated_stations(ROWS), Path("table.csv"))
-        trained = FOREST if size.name == "small" else DEFAULT
-        for job in trained, Job("", f"predict {trained.writes} table.csv --out new.csv"):
-            yield from attempt(first_use, job, f"{ROWS:,} rows", name=job.title(job.command))
-        yield from attempt(first_forecast)
+        if size.name == "usual":
+            write_table(simulated_stations(ROWS), "table.csv")
+            for job in FIRST_USES:
+                yield from attempt(first_use, job, f"{ROWS:,} rows", name=job.title(job.command))
+            yield from attempt(first_forecast)

@@ -26,7 +26,7 @@ import numpy as np
 from benchmarks.harness import Result, attempt
 
 def greedy():
-    yield Result("greedy", seconds=float(np.empty(5 * 2**30, np.uint8).size))
+    yield Result("greedy", seconds=float(np.empty(9 * 2**30, np.uint8).size))
 
 def run(size):
     yield Result("first", seconds=1)
