@@ -354,3 +354,12 @@ def test_sums_and_differences_of_temperatures_take_the_right_offset(tmp_path):
         },
     ]
     assert_allclose(build(hourly_recipe(features, cases=WINDOW), tmp_path).values[0], [6, -3], atol=0.01)
+
+
+def test_a_member_that_ends_early_has_a_maximum_but_no_sum(tmp_path):
+    one_run(tmp_path, lambda lead: {"temperature_2m": 270 + lead})
+    members = ["whole", {"name": "short", "last_lead": "4 h"}]
+    sources = {"m": {"path": "{valid:%Y%m%d%H}.grib2", "lead": "2 h", "members": members}}
+    features = [{"name": over, "field": "temperature_2m", "over": over} for over in ("max", "sum")]
+    samples = build(hourly_recipe(features, cases=WINDOW, sources=sources), tmp_path)
+    assert_allclose(samples.values[0], [(275 + 274) / 2, 273 + 274 + 275])

@@ -97,10 +97,9 @@ def _native_grid(plan: Plan, data: Path, cases: list[Case]) -> Grid:
 
 
 def _sites(sampling: Sampling, parts: Mapping[str, list[Part]]) -> Sites:
-    positions: dict[str, list[float]] = {}
-    for name in {
+    """A site has the position that its earliest file gives."""
+    names = {
         sampling.observations_of(key): None for key, label in sampling.labels.items() if label.type == "site"
-    }:
-        for part in parts[name]:
-            positions = part.sites | positions
-    return Sites.at(positions, sampling)
+    }
+    ordered = [part for name in names for part in parts[name]]
+    return Sites.at({site: at for part in ordered[::-1] for site, at in part.sites.items()}, sampling)

@@ -1,8 +1,8 @@
 """A recipe's model output, found by its path templates."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -59,6 +59,11 @@ def _outputs_of(plan: Plan, case: Case) -> list[Output]:
     return [output for both in reads for outputs in both for output in outputs]
 
 
+def _period(outputs: Iterable[Output], case: Case) -> tuple[datetime, datetime]:
+    times = [output.valid for output in outputs] or [case.start]
+    return min(times), max(times)
+
+
 @dataclass(frozen=True)
 class _Contents:
     """The times that a file spans, or None if it may serve any; and its fields that never change."""
@@ -113,11 +118,14 @@ def shared_files(plan: Plan, data: Path, cases: list[Case], executor: Executor) 
     dated = {pattern: [(path, spans.get(path)) for path in paths] for pattern, paths in found.items()}
 
     def own_part(case: Case, pattern: str) -> dict[Path, Any]:
-        ends = replace(case, steps=case.steps[:1] + case.steps[-1:], times=(case.times[0], case.times[-1]))
-        times = [output.valid for output in _outputs_of(plan, ends)] or [case.start]
-        first, last = min(times), max(times)
-        paths = [path for path, span in dated[pattern] if not span or (span[0] <= last and span[1] >= first)]
-        return {path: stamps[path] for path in paths or found[pattern][:1]}
+        paths = found[pattern]
+        if len(paths) > 1:
+            first, last = _period(_outputs_of(plan, case), case)
+            own = [
+                path for path, span in dated[pattern] if not span or (span[0] <= last and span[1] >= first)
+            ]
+            paths = own or paths[:1]
+        return {path: stamps[path] for path in paths}
 
     return [
         {pattern: own_part(case, pattern) for pattern in sorted(own & found.keys())}
@@ -133,8 +141,7 @@ class CaseFiles:
         self.catalogue = load_catalogue(plan.sampling.fields)
         self._names = names_to_scan(plan)
         self.patterns = {output: output.patterns(case) for output in _outputs_of(plan, case)}
-        times = [output.valid for output in self.patterns] or [case.start]
-        self._period = min(times), max(times)
+        self._period = _period(self.patterns, case)
         others = (each for own in self.patterns.values() for each in own if each not in self._shared)
         self.matches = find_files(data, others) | {each: list(own) for each, own in self._shared.items()}
         self._records: dict[Path, list[Record] | InputError] = {}

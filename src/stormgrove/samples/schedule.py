@@ -51,19 +51,20 @@ class _Span(NamedTuple):
     """All that decides which outputs a row reads. Hundreds of columns have only a few."""
 
     window: tuple[timedelta, timedelta] | None
-    total: bool
+    adding: str | None
+    """"total" or "sum", if the window is taken so."""
     shift: timedelta
     feed: Feed | None
 
     @classmethod
     def of(cls, summary: Summary, shift: timedelta, feed: Feed | None) -> "_Span":
-        return cls(summary.window, summary.over == "total", shift, feed)
+        return cls(summary.window, summary.over if summary.over in ("total", "sum") else None, shift, feed)
 
     def outputs(self, time: datetime, run_for: RunChoice) -> tuple[Output, ...]:
         """None if the member's run ends too soon."""
         feed, count = self.feed, 1
         step = feed.source.step if feed else HOUR
-        if self.window and not self.total:
+        if self.window and self.adding != "total":
             count = -((self.window[0] - self.window[1]) // step)
         last = time + self.shift + (self.window[1] if self.window else timedelta(0))
         own = run_for(feed, time) if feed else None
@@ -73,7 +74,8 @@ class _Span(NamedTuple):
             run = run_for(feed, valid) if feed and own and valid <= own and valid < time else own
             if not feed or feed.reaches(run, valid):
                 outputs.append(Output(feed, run, valid))
-        return tuple(outputs)
+        # Part of a window still has a mean or an extreme, but its sum would be too small.
+        return () if self.adding and len(outputs) < count else tuple(outputs)
 
 
 def schedule(
