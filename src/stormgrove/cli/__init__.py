@@ -1,7 +1,5 @@
 """The command line. Commands hold no logic, and import what they need only when they run."""
 
-import atexit
-import gc
 import os
 import sys
 import warnings
@@ -12,6 +10,7 @@ import typer
 from ..errors import InputError, NotPublishedError
 from ..version import __version__
 from . import files, forecasting, models, recipes
+from .process import own_process
 
 BAD_INPUT, SYSTEM_FAULT = 2, 1
 NOT_PUBLISHED = 75  # EX_TEMPFAIL: schedulers and wrappers know it as "try again later"
@@ -62,12 +61,17 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Without `arguments`, the process is the command's own."""
     # Idle OpenMP threads would otherwise spin on the cores that our own kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     if arguments is None:
-        # Searching the libraries' objects for cycles, while they load and at exit, is wasted time.
-        gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
+        with own_process(sys.argv[1:]):
+            _run(None)
+    else:
+        _run(arguments)
+
+
+def _run(arguments: list[str] | None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.table import Table
-
 from ..report.numbers import format_estimate, format_number
 
 if TYPE_CHECKING:
@@ -14,6 +11,7 @@ if TYPE_CHECKING:
 
 HEADLINE = {"event": ("brier", "bss", "auc"), "amount": ("rmse", "mae", "bias")}
 MOST_VARIANTS = 12
+_WIDEST_COLUMN = 60
 _LISTINGS = {
     "fields": ("fields", ("name", "units", "level", "valid_time", "member", "value")),
     "observations": ("kinds", ("name", "units", "rows", "sites", "unknown", "min", "max")),
@@ -38,14 +36,11 @@ def _plain(value: Any) -> str:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    table = Table(box=None, pad_edge=False, show_header=any(header))
-    for title in header:
-        table.add_column(_plain(title), overflow="fold")
-    for row in rows:
-        table.add_row(*map(_plain, row))
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else 160
-    console.print(table)
+    lines = [[*map(_plain, row)] for row in [header] * any(header) + list(rows)]
+    # One long cell must not push its neighbours' columns off the screen.
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def show_sentences(sentences: Iterable[str]) -> None:

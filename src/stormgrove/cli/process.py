@@ -1,0 +1,41 @@
+"""Settings for a process that runs one command: above all, to start and stop quickly."""
+
+import atexit
+import gc
+import io
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+_OBJECTS_OF_LIBRARIES, _OBJECTS_BETWEEN_COLLECTIONS = 600_000, 20_000
+
+
+def _collect_more_often(*_: object) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
+@contextmanager
+def own_process(arguments: Sequence[str]) -> Iterator[None]:
+    # Searching the libraries' objects for cycles while they load finds none.
+    gc.set_threshold(_OBJECTS_OF_LIBRARIES)
+    gc.callbacks.append(_collect_more_often)
+    if not any(each.startswith("--scheduler") for each in arguments):
+        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]  # xarray loads it whenever it can
+    status = None
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no minus sign
+        sys.stdout.reconfigure(errors="replace")
+
+    @atexit.register
+    def leave() -> None:
+        """The first handler runs last. After it, Python would only free each object in turn."""
+        if isinstance(status, int):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    try:
+        yield
+    except SystemExit as ending:
+        status = ending.code
+        raise
