@@ -1,9 +1,10 @@
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stormgrove.archives.inventory import Entry, adjoining, read_inventory, stored_as
@@ -159,3 +160,19 @@ def test_hrrr_has_the_studies_fields_at_every_kind_of_lead(real_data, lead):
     assert [name for name in surface if not stored_as(name, offered["wrfsfc"])] == []
     for name in ("top_soil_temperature", "wind_speed_950hPa", "height_925hPa"):
         assert not stored_as(name, offered["wrfsfc"]) and stored_as(name, offered["wrfprs"])
+
+
+PIECES = ["", ":", "\n", "-", ".", " ", "9" * 12, "9" * 5000, "٣", "\0", "anl", "day", "d=", "ENS="]
+
+
+@given(st.lists(st.tuples(st.integers(0, 170), st.integers(0, 3), st.sampled_from(PIECES)), max_size=3))
+@example([(2, 1, "9" * 5000)])
+@example([(30, 1, "9" * 20)])
+def test_a_damaged_inventory_is_refused_or_gives_ranges_in_order(edits):
+    text = lines("GUST:surface:2 hour fcst:", "APCP:surface:1-2 hour acc fcst:", "TMP:surface:120 min fcst:")
+    for start, removed, piece in edits:
+        text = text[:start] + piece + text[start + removed :]
+    with suppress(DamagedError):
+        for entry in (each for own in inventory(text, 2).values() for each in own):
+            assert entry.window_minutes >= 0
+            assert entry.end is None or 0 <= entry.start < entry.end

@@ -211,6 +211,14 @@ def test_discarding_spares_the_users_files(server, tmp_path):
     (tmp_path / "mine.grib2").write_bytes(b"mine")
     discard_others([new], tmp_path)
     assert files(tmp_path) == [".f3.grib2.fetched", "f3.grib2", "mine.grib2"]
+    (tmp_path / "f3.grib2").write_bytes(b"changed")
+    discard_others([], tmp_path)
+    assert (tmp_path / "f3.grib2").read_bytes() == b"changed"
+
+
+def test_an_inventory_has_a_limit(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("stormgrove.archives.model_output.LARGEST_INVENTORY", 100)
+    assert "over the limit" in download([output(server, "gust")], tmp_path).failed["f2.grib2"]
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from ..fields import Catalogue, ingredients
 from .web import DamagedError, excerpt
 
-_LINE = re.compile(r"\d+(?:\.\d+)?:(-?\d+):d=(\d{10})\d*:([^:]+):([^:]+):([^:]+):?(.*)")
-_TIME = re.compile(r"(?:(\d+)-)?(\d+) (min|hour|day) (?:\w+ )?fcst")
+_LINE = re.compile(r"\d+(?:\.\d+)?:(-?\d{1,15}):d=(\d{10})\d*:([^:]+):([^:]+):([^:]+):?(.*)")
+_TIME = re.compile(r"(?:(\d{1,6})-)?(\d{1,6}) (min|hour|day) (?:\w+ )?fcst")
+LARGEST_INVENTORY = 8 * 2**20
 _MINUTES = {"min": 1, "hour": 60, "day": 1440}
 
 
@@ -48,7 +49,11 @@ def read_inventory(text: str, run: datetime, lead: timedelta, catalogue: Catalog
     best: dict[tuple[str, int], tuple[int, Entry]] = {}
     for start, (_, _, abbreviation, level, time, extra) in zip(starts[1:], rows, strict=True):
         span = _minutes(time)
-        if not span or timedelta(minutes=span[1]) != lead or not re.fullmatch(r"(ENS=[^:]*:?)?", extra):
+        if (
+            not span
+            or not span[0] <= span[1] == lead / timedelta(minutes=1)
+            or not re.fullmatch(r"(ENS=[^:]*:?)?", extra)
+        ):
             continue
         if field := catalogue.match_inventory(abbreviation, level, time):
             levels = field.definition.levels

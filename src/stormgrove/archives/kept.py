@@ -20,8 +20,9 @@ def note_of(path: Path) -> Path:
 
 
 def fetched_files(folder: Path) -> list[Path]:
-    """The files below a folder that have a note."""
-    return [note.with_name(note.name[1 : -len(_NOTE)]) for note in folder.rglob(f".?*{_NOTE}")]
+    """The files below a folder that are as their notes describe them, or gone."""
+    noted = (note.with_name(note.name[1 : -len(_NOTE)]) for note in folder.rglob(f".?*{_NOTE}"))
+    return [path for path in noted if not path.exists() or _noted_version(path)]
 
 
 def _checksum(path: Path) -> int:
@@ -32,30 +33,31 @@ def _checksum(path: Path) -> int:
     return total
 
 
+def _noted_version(path: Path) -> dict[str, Any] | None:
+    try:
+        note = json.loads(note_of(path).read_bytes())
+        size = path.stat().st_size
+        fitting = [each for each in note["versions"] if note["format"] <= FORMAT and each["size"] == size]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    if len(fitting) > 1:
+        checksum = _checksum(path)
+        fitting = [each for each in fitting if each["checksum"] == checksum]
+    return fitting[-1] if fitting else None
+
+
 class KeptFile:
     """A file is ours only while its note describes it. Any other is the user's, and is never changed."""
 
     def __init__(self, path: Path, origin: str) -> None:
         self.path, self.origin = path, origin
         self.bytes_added = 0
-        self._version = self._noted_version() if path.is_file() else None
+        self._version = _noted_version(path) if path.is_file() else None
         if self._version and self._version["origin"] != origin:
             raise InputError(
                 f"{path} was fetched as {self._version['origin']}, and is now wanted for {origin}. "
                 "Delete it, or change the `path`."
             )
-
-    def _noted_version(self) -> dict[str, Any] | None:
-        try:
-            note = json.loads(note_of(self.path).read_bytes())
-            size = self.path.stat().st_size
-            fitting = [each for each in note["versions"] if note["format"] <= FORMAT and each["size"] == size]
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
-        if len(fitting) > 1:
-            checksum = _checksum(self.path)
-            fitting = [each for each in fitting if each["checksum"] == checksum]
-        return fitting[-1] if fitting else None
 
     @property
     def holds(self) -> dict[str, Any]:

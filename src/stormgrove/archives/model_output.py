@@ -12,11 +12,11 @@ import numpy as np
 from ..errors import InputError, NotPublishedError, suggestion
 from ..fields import Catalogue, ingredients, load_catalogue, scan
 from ..fields.canonical import GRID_RELATIVE
-from .inventory import Entry, read_inventory, stored_as
+from .inventory import LARGEST_INVENTORY, Entry, read_inventory, stored_as
 from .kept import KeptFile
 from .models import HOUR, ModelArchive
 from .ranges import copy_messages
-from .web import DamagedError, Mirror, Web, mirrors_at, utc_now
+from .web import DamagedError, Mirror, Web, mirrors_at, start_of, utc_now
 
 # Until then a file may still be growing, so that a field's absence is not remembered.
 _SETTLED = timedelta(days=1)
@@ -116,8 +116,12 @@ class ModelOutput:
         for key in self.archive.keys(self.run, self.lead, self.member):
             try:
                 with web.open(mirror, f"{key}.idx") as response:
-                    text = response.read().decode(errors="replace")
-                inventory = read_inventory(text, self.run, self.lead, self.catalogue)
+                    content = start_of(response, LARGEST_INVENTORY + 1)
+                if len(content) > LARGEST_INVENTORY:
+                    raise DamagedError(f"its inventory is over the limit of {LARGEST_INVENTORY // 2**20} MiB")
+                inventory = read_inventory(
+                    content.decode(errors="replace"), self.run, self.lead, self.catalogue
+                )
             except NotPublishedError as error:
                 absence = error
                 break

@@ -136,13 +136,13 @@ class Web:
             raise BusyError(f"{shown} gave no whole answer: {error or type(error).__name__}") from error
 
     def _refusal(self, response: "httpx.Response", mirror: Mirror, url: str) -> Exception:
-        status, body = response.status_code, response.read()
+        status, body = response.status_code, start_of(response, 2**16)
         # A server of recent runs forbids the folder of a day that it does not have.
         if status in (404, 410) or (status == 403 and mirror.keeps):
             return NotPublishedError(f"{url} is not there ({status}).")
         if (pause := response.headers.get("Retry-After", "")).isdecimal():
             with self._lock:
-                self._free_at[response.url.host] = time.monotonic() + min(int(pause), LONGEST_PAUSE)
+                self._free_at[response.url.host] = time.monotonic() + min(float(pause), LONGEST_PAUSE)
         kind = BusyError if status in _BUSY else DamagedError if status == 416 else ArchiveError
         return kind(f"{url} answered {status} {excerpt(body)}")
 
@@ -172,6 +172,11 @@ class Web:
         # A damaged copy shows that the file exists. Short of that, one mirror's denial is enough.
         kinds = (DamagedError, NotPublishedError, ArchiveError)
         raise next(error for kind in kinds for error in errors if isinstance(error, kind))
+
+
+def start_of(response: "httpx.Response", most: int) -> bytes:
+    """At most so many bytes of a body, which may be endless."""
+    return next(response.iter_bytes(most), b"")
 
 
 def excerpt(body: bytes) -> str:
