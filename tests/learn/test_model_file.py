@@ -11,6 +11,8 @@ import pytest
 
 from stormgrove import learn
 from stormgrove.errors import InputError
+from stormgrove.tables import feature_matrix
+from stormgrove.tables.training_record import find_habits
 from tests.builders.learning import EVENT, fit, panel
 
 FRAME = panel(200)
@@ -68,6 +70,7 @@ def test_a_file_cut_short_is_refused_by_name(tmp_path):
         ({"model.json": '{"format": 2, "model": "anything"}'}, "Upgrade Stormgrove"),
         ({"model.json": "{}", "arrays/0": bytes(60 * 2**20)}, "would unpack to 60 MB"),
         ({"model.json": "[" * 100_000}, "not a Stormgrove model"),
+        ({"model.json": "[" * 70 + "]" * 70}, "nested deeper than the limit of 64"),
         ({"other.txt": "hello"}, "not a Stormgrove model"),
     ],
 )
@@ -92,8 +95,11 @@ def places(node):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_any_damage_is_refused_or_leaves_a_model_that_runs(tmp_path, trials=200):
-    random, whole, sound = np.random.default_rng(0), FORMAT_1.read_bytes(), members(FORMAT_1)
+def test_any_damage_is_refused_or_leaves_a_model_that_runs(tmp_path, trials=200, seed=0):
+    model = learn.load_model(FORMAT_1)
+    habits = find_habits(feature_matrix(FRAME, model.features), pd.DataFrame())
+    replace(model, habits=habits).save(path := tmp_path / "sound.sgm")
+    random, whole, sound = np.random.default_rng(seed), path.read_bytes(), members(path)
     odd = [
         None,
         -1,

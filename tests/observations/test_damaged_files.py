@@ -62,6 +62,12 @@ def test_damage_never_gives_a_crash_or_an_impossible_value(tmp_path_factory, for
         assert not (value < KINDS[kind].low or value > KINDS[kind].high)
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_magnitude_is_unreadable(read):
+    frame = read(SOUND["database"].replace(",55,", ",5e999,", 1))
+    assert (len(frame), frame.attrs["rejected"]) == (2, {"unreadable magnitude": 1})
+
+
 def test_a_nul_byte_past_the_start_does_not_upset_the_choice_of_separator(read):
     names = "|".join(f"column, number {each}" for each in range(300))
     frame = read(f"station|valid|sknt|{names}\0\nA|2020-01-01 00:00|10{'|' * 300}\n", zone="UTC")

@@ -223,3 +223,27 @@ def test_an_outlook_as_iem_zips_it(read):
 def test_broken_geojson_is_refused(read, text):
     with pytest.raises(InputError, match="not whole GeoJSON"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "hour"),
+    [
+        ("time (UTC-6)", 18),
+        ('"Date Time, GMT-06:00"', 18),
+        ("time_utc+1", 11),
+        ("TimeUTC", 12),
+        ("outcome", 9),
+    ],
+)
+def test_a_header_states_a_zone_with_its_offset_or_none(read, name, hour):
+    frame = read(f"site,{name},gust (kt)\nA,2020-01-01 12:00,20\n", zone="UTC+3")
+    assert frame["time"].dt.hour.tolist() == [hour]
+
+
+def test_deep_nesting_is_refused(read):
+    shape = {"type": "Polygon", "coordinates": [SQUARE]}
+    for _ in range(100):
+        shape = {"type": "GeometryCollection", "geometries": [shape]}
+    for text in outlook(("ENH", ""), geometry=shape), konrad3d("<feature>" * 5000 + "</feature>" * 5000):
+        with pytest.raises(InputError, match="nested deeper than the limit of 64"):
+            read(text)

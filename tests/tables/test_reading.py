@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from stormgrove.errors import InputError
-from stormgrove.tables import delimited, describe_table, files, read_table
+from stormgrove.tables import delimited, describe_table, files, read_table, to_samples
 
 CLEAN = "station,place,temp,count\n00164,Brücke,-1.5,1200\n10400,Hill,,3\n00183,Low road,12.25,4\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -65,6 +65,9 @@ SPELLINGS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("count,", "count"),
     "repeated header": CLEAN.replace("10400", "station,place,temp,count\n10400"),
+    "units": CLEAN.replace("count\n", "count\n,,°C,-\n"),
+    "units that pass for missing": CLEAN.replace("count\n", "count\nid,name,m,mm\n"),
+    "dashes": CLEAN.replace("count\n", "count\n,,-,-\n"),
     "thousands": CLEAN.replace("1200", '"1,200"'),
     "minus sign": CLEAN.replace("-", "−"),
     **{
@@ -123,6 +126,26 @@ def test_long_ids_keep_every_digit_and_a_station_may_be_called_nan(read):
 def test_blank_names_are_called_what_pandas_calls_them(read):
     text = ",Unnamed: 0,x\n0,7,1.5\n1,9,2.5\n"
     assert list(read(text)) == list(pd.read_csv(io.StringIO(text)))
+
+
+def test_a_first_row_with_a_slip_is_not_taken_for_the_header(read):
+    frame = read(",a,b,c\n0,1.5,about 2,3\n" + "1,4.5,5,6\n" * 5)
+    assert (list(frame), len(frame)) == (["Unnamed: 0", "a", "b", "c"], 6)
+
+
+def test_columns_may_be_named_by_numbers_below_a_title(read):
+    assert list(read("Winds,,,\ndate,850,700,500\n" + "2024-01-31,1,2,3\n" * 5)) == [
+        "date",
+        "850",
+        "700",
+        "500",
+    ]
+
+
+def test_numbers_with_a_minus_after_them_do_not_pass_for_names(read):
+    frame = read("y,temp\n" + "".join(f"{each},{each}.5{'-' * (each % 2)}\n" for each in range(20)))
+    with pytest.raises(InputError, match=r"'1\.5-' in row 2"):
+        to_samples(frame, targets=["y"])
 
 
 def test_a_dataframe_keeps_a_named_index_and_is_not_changed():
@@ -208,3 +231,32 @@ def test_a_workbook_that_has_lost_bytes_is_refused(read):
     Workbook().save(buffer)
     with pytest.raises(InputError, match="my tablé"):
         read(buffer.getvalue()[:200] + buffer.getvalue()[205:])
+
+
+def test_a_table_that_was_read_can_be_changed(read):
+    frame = read("a,b\n1.5,2\n2.5,3\n")
+    frame.loc[0, :] = 7
+    assert frame.to_numpy().tolist() == [[7, 7], [2.5, 3]]
+
+
+def test_a_long_row_far_down_is_refused_by_its_limit(read):
+    with pytest.raises(InputError, match="longer than the limit"):
+        read("a,b\n" + "1,2\n" * 1000 + "1," + "x" * 5 * delimited.LONGEST_ROW + "\n3,4\n")
+
+
+def test_a_sheet_is_measured_by_its_filled_cells_and_not_by_what_it_declares(read):
+    def saved(far):
+        book, buffer = Workbook(), io.BytesIO()
+        for row in ("a", "b"), (1, 2):
+            book.active.append(row)
+        book.active["XFD9999"].number_format, book.active["XFD9999"] = "0.0", far
+        book.save(buffer)
+        with zipfile.ZipFile(buffer) as archive:
+            parts = {name: archive.read(name) for name in archive.namelist()}
+        return zipped(
+            **{name: part.replace(b'ref="A1:XFD9999"', b'ref="A1"') for name, part in parts.items()}
+        )
+
+    assert read(saved(None)).to_dict("list") == {"a": [1], "b": [2]}
+    with pytest.raises(InputError, match="XFD9999"):
+        read(saved(1))

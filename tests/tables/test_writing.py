@@ -74,3 +74,8 @@ def test_an_unknown_suffix_writes_nothing(tmp_path):
     with pytest.raises(InputError, match=r"End it in \.csv"):
         write_table(pd.DataFrame({"x": [1]}), tmp_path / "out.doc")
     assert not list(tmp_path.iterdir())
+
+
+def test_lists_go_into_a_sheet_as_text(tmp_path):
+    write_table(pd.DataFrame({"a": [[1, 2], None], "b": [1, 2]}), tmp_path / "lists.xlsx")
+    assert pd.read_excel(tmp_path / "lists.xlsx", engine="openpyxl")["a"][0] == "[1, 2]"

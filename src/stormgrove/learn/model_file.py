@@ -3,7 +3,6 @@
 import json
 import math
 import zipfile
-import zlib
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from ..errors import InputError
 from ..recipe.thresholds import Threshold
+from ..tables.files import UNPACKING_ERRORS, check_nesting
 from ..tasks import atomic_path
 from ..version import __version__
 from .model import Model
@@ -98,16 +98,7 @@ def load_model(path: str | Path) -> Model:
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(path, f"{'.'.join(map(str, first['loc'][1:]))[:200]}: {first['msg'][:200]}") from error
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        RuntimeError,
-        KeyError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (*UNPACKING_ERRORS, KeyError, TypeError, ValueError) as error:
         raise _damaged(path, str(error).removesuffix(" Train or copy the model again.")[:300]) from error
     return model
 
@@ -140,7 +131,8 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
             return member.read(archive.getinfo(name).file_size)
 
     text = content(DESCRIPTION)
-    version = json.loads(text)["format"]
+    check_nesting(description := json.loads(text))
+    version = description["format"]
     if type(version) is not int or version < 1:
         raise ValueError(f"its format is {version!r}")
     if version > FORMAT:

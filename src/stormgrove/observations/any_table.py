@@ -37,6 +37,7 @@ _KIND_NAMES = {
     "hail": r"hail(_?size)?",
 }
 _BRACKETED = re.compile(r"\s*[(\[](.+)[)\]]$")
+_ZONE_IN_NAME = re.compile(r"(?:(?<![a-z])|(?<=time|date|tamp))(?:utc|gmt)(?:_?[-+−]_?\d\d?(?::?\d\d)?)?")
 _POINT = r"(?i)^point\s*\(\s*(?P<east>[-+\d.]+)\s+(?P<north>[-+\d.]+)"
 
 
@@ -193,15 +194,14 @@ def read_any_table(source: Source) -> Reports:
     if "clock" in roles:
         dates = pc.replace_substring_regex(written, r"[ T]00:00(:00(\.0+)?)?$", "")
         written = pc.binary_join_element_wise(dates, columns.text(roles["clock"]), " ")
-    in_utc = any(re.search("utc|gmt", roles.get(role, "")) for role in ("time", "clock"))
+    stated = _ZONE_IN_NAME.search(f"{roles.get('clock', '')} {roles['time']}")
+    zone = stated[0].replace("_", "").replace("−", "-") if stated else None
     _ask(
         source,
         values,
-        not in_utc
-        and any(read_times(written[:200].to_pandas(), day_first=first)[1].any() for first in (True, False)),
+        not zone and any(read_times(written[:200], day_first=first)[1].any() for first in (True, False)),
     )
     reports = Reports(source, len(columns))
-    zone = "UTC" if in_utc else None
     spans = _observed_spans(reports, columns, written, zone) if "cell" in values else []
     _place(reports, columns, roles, utc_times(reports, written, roles["time"], zone))
     for kind, names in values.items():
@@ -232,7 +232,7 @@ def read_long_table(source: Source) -> Reports:
     numeric = (*BOUNDS, "end_latitude", "end_longitude", "elevation", "area")
     extra = {name: columns.numbers(name) for name in numeric if name in columns}
     if "first_seen" in columns:
-        extra["first_seen"] = read_times(columns.text("first_seen").to_pandas())[0]
+        extra["first_seen"] = read_times(columns.text("first_seen"))[0]
     if "gusting" in columns:
         flags = columns.text("gusting")
         extra["gusting"] = pa.array(matches(flags, "(?i)^(true|1)"), mask=matches(flags, "^$"))

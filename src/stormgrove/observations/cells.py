@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import InputError
+from ..tables.files import check_nesting
 from ..tables.numbers import parse_numbers
 from ..tables.roles import wrapped_longitude
 from ..tables.times import read_times
@@ -35,10 +36,7 @@ def keep_cells(reports: Reports, value: np.ndarray, bounds: dict[str, np.ndarray
     reports.keep("cell", value, **extra)
 
 
-def _first_seen(time: np.ndarray, site: pa.Array | None) -> np.ndarray:
-    if site is None:
-        return time
-    cell = site.dictionary_encode(null_encoding="encode").indices.to_numpy()
+def _first_seen(time: np.ndarray, cell: np.ndarray) -> np.ndarray:
     order = np.lexsort((time, cell))
     starts = np.ones(len(time), bool)
     starts[1:] = (np.diff(cell[order]) != 0) | (np.diff(time[order]) > LONGEST_TRACK_GAP)
@@ -49,7 +47,8 @@ def _first_seen(time: np.ndarray, site: pa.Array | None) -> np.ndarray:
 
 def keep_tracks(reports: Reports, value: np.ndarray, bounds: dict[str, np.ndarray]) -> None:
     time = reports.shared["time"]
-    keep_cells(reports, value, bounds, first_seen=_first_seen(time, reports.shared.get("site")))
+    first_seen = _first_seen(time, reports.site_codes) if "site" in reports.shared else time
+    keep_cells(reports, value, bounds, first_seen=first_seen)
     # A table cannot show a scan with no cells, so it covers whole hours from its first to its last.
     hours = time[reports.good].astype("datetime64[h]")
     reports.cover(["cell"], [(start, end - MINUTE + HOUR) for start, end in runs_of(hours)])
@@ -62,7 +61,7 @@ def is_hagelslag(source: Source) -> bool:
 def read_hagelslag(source: Source) -> Reports:
     columns = source.columns()
     reports = Reports(source, len(columns))
-    time, _ = read_times(columns.text("date").to_pandas(), "Date", day_first=source.options.day_first)
+    time, _ = read_times(columns.text("date"), "Date", day_first=source.options.day_first)
     track = columns.text("obs_track_id", "track_id", "step_id")
     reports.place(time, columns.numbers("centroid_lat"), columns.numbers("centroid_lon"), site=track)
     keep_tracks(
@@ -92,9 +91,9 @@ def _numbers(texts: list[str]) -> np.ndarray:
 def read_konrad3d(source: Source) -> Reports:
     try:
         if b"<!ENTITY" in source.data:
-            raise ElementTree.ParseError("it defines entities")
-        root = ElementTree.fromstring(source.data.decode().lstrip())
-    except ElementTree.ParseError as error:
+            raise ValueError("it defines entities")
+        check_nesting(root := ElementTree.fromstring(source.data.decode().lstrip()))
+    except (ElementTree.ParseError, ValueError) as error:
         raise InputError(f"{source.path} is not sound KONRAD3D XML ({error}). Fetch it again.") from error
     features = root.findall(".//{*}feature")
 

@@ -5,14 +5,13 @@ import json
 import re
 import struct
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from ..errors import InputError
-from ..tables.files import open_zip
+from ..tables.files import UNPACKING_ERRORS, check_nesting, open_zip
 from .source import Columns, Source
 
 Shape = dict[str, Any] | None
@@ -22,7 +21,7 @@ def is_zipped_shapefile(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return any(name.lower().endswith(".shp") for name in archive.namelist())
-    except (OSError, zipfile.BadZipFile):
+    except (*UNPACKING_ERRORS, ValueError):
         return False
 
 
@@ -50,7 +49,9 @@ def _shapefile_features(path: Path) -> list[dict[str, Any]]:
                     features.append(
                         {"properties": each.record.as_dict() | {"layer": layer}, "geometry": shape}
                     )
-    except (KeyError, struct.error, zlib.error, zipfile.BadZipFile, shapefile.ShapefileException) as error:
+    except InputError:
+        raise
+    except (*UNPACKING_ERRORS, LookupError, ValueError, struct.error, shapefile.ShapefileException) as error:
         raise InputError(f"{path} is not a whole shapefile ({error}). Fetch it again.") from error
     return features
 
@@ -59,7 +60,8 @@ def read_features(source: Source) -> tuple[Columns, list[Shape]]:
     features = _shapefile_features(source.path) if is_zipped_shapefile(source.path) else None
     data = source.data if features is None else b""
     try:
-        features = json.loads(data)["features"] if features is None else features
+        if features is None:
+            check_nesting(features := json.loads(data)["features"])
         rows = [feature.get("properties") or {} for feature in features]
         names = dict.fromkeys(name for row in rows for name in row)
         table = {

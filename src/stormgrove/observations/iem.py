@@ -68,10 +68,10 @@ def _times(reports: Reports, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
     comment = _STATED_ZONE.search(source.head)
     zone = comment[1].decode() if comment else in_header
     if not columns.first("metar", "peak_wind_time"):
-        time = utc_times(reports, columns.text(name), name, zone)
+        time = utc_times(reports, columns.raw(name), name, zone)
         return time, time
     written, peak = (
-        read_times(columns.text(each).to_pandas(), each, day_first=source.options.day_first)[0]
+        read_times(columns.text(each), each, day_first=source.options.day_first)[0]
         for each in (name, "peak_wind_time")
     )
     offsets = _metar_offsets(columns, written) if "metar" in columns else None
@@ -104,7 +104,7 @@ def read_iem_stations(source: Source) -> Reports:
 
     position = columns.numbers("lat", "latitude"), columns.numbers("lon", "longitude")
     height = {"elevation": columns.numbers("elevation")} if "elevation" in columns else {}
-    reports.place(time, *position, needs_position=False, site=columns.text("station"), **height)
+    reports.place(time, *position, needs_position=False, site=columns.raw("station"), **height)
     for sensor in filter(_ROAD.match, columns.written):
         reports.keep_readings("road_temperature", kelvin(sensor), sensor=sensor)
     gust = speed("gust", "gust_mph")

@@ -171,7 +171,7 @@ def read_isd_csv(source: Source) -> Reports:
     columns = source.columns(_CSV_COLUMNS.match)
     wind = _group(columns.text("wnd"), r"\d+,\w,\w,")
     place = _position(columns) | {
-        "time": read_times(columns.text("date").to_pandas(), "DATE", day_first=source.options.day_first)[0],
+        "time": read_times(columns.text("date"), "DATE", day_first=source.options.day_first)[0],
         "site": pc.utf8_lpad(columns.text("station"), 11, "0"),  # a spreadsheet drops leading zeros
         "report_type": columns.text("report_type"),
     }
@@ -198,7 +198,7 @@ def read_ghcnh(source: Source) -> Reports:
     if "hour" in columns:
         time = times_from_parts(*map(columns.numbers, ("year", "month", "day", "hour", "minute")))
     else:
-        time, _ = read_times(columns.text("date").to_pandas(), "DATE", day_first=source.options.day_first)
+        time, _ = read_times(columns.text("date"), "DATE", day_first=source.options.day_first)
     types = pc.binary_join_element_wise(*(columns.text(f"{name}_report_type") for name in measured), " ")
     (first_type,) = pieces(types, r"(?P<type>FM-?\d+|[A-Z]+)")
     place = _position(columns) | {

@@ -14,7 +14,7 @@ def utc_times(reports: Reports, text: pa.Array, name: str, stated_zone: str | No
     """Times in UTC. What the file states wins over the `zone` option; with neither, the error asks."""
     source = reports.source
     zone = stated_zone or source.options.zone
-    times, unzoned = read_times(text.to_pandas(), name, zone=zone, day_first=source.options.day_first)
+    times, unzoned = read_times(text, name, zone=zone, day_first=source.options.day_first)
     if zone is None and unzoned.any():
         raise UnstatedError(f"{source.path} has times with no zone. Give {ASK_FOR_ZONE}.", ("zone",))
     reports.reject("local time that a clock change skips or repeats", unzoned & np.isnat(times))

@@ -62,7 +62,7 @@ def read_outlook(source: Source, columns: Columns, shapes: list[Shape]) -> Repor
     import shapely
 
     def times(*names: str) -> np.ndarray:
-        return read_times(columns.text(*names).to_pandas(), names[0])[0]
+        return read_times(columns.text(*names), names[0])[0]
 
     try:
         areas = np.array(

@@ -4,16 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..tables.numbers import parse_numbers
+from ..tables.numbers import distinct_text, parse_numbers
 
 
 def pieces(text: pa.Array, pattern: str) -> list[pa.Array]:
     """The pattern's named groups, empty where it does not match. Each distinct text is searched once."""
-    encoded = text.dictionary_encode()
-    return [
-        group.fill_null("").take(encoded.indices)
-        for group in pc.extract_regex(encoded.dictionary, pattern).flatten()
-    ]
+    distinct, rows = distinct_text(text)
+    return [group.fill_null("").take(rows) for group in pc.extract_regex(distinct, pattern).flatten()]
 
 
 def numbers_in(text: pa.Array, pattern: str) -> list[np.ndarray]:

@@ -8,14 +8,18 @@ import pandas as pd
 
 Span = tuple[np.datetime64, np.datetime64]
 MINUTE, HOUR, DAY = (np.timedelta64(1, unit) for unit in ("m", "h", "D"))
+_EVER = 10**6 * DAY
 
 
-def runs_of(times: np.ndarray, longest_gap: np.timedelta64 | None = None) -> list[Span]:
+def runs_of(times: np.ndarray, longest_gap: np.timedelta64 = _EVER) -> list[Span]:
     """From the first time to the last, broken wherever nothing was heard for longer than `longest_gap`."""
-    times = np.sort(times[~np.isnat(times)].view(np.int64)).view(times.dtype)  # integers sort faster
-    if not len(times):
+    # Integers are quicker to sort and subtract, and NaT is the least of them.
+    ticks = np.sort(np.asarray(times, "datetime64[us]").view(np.int64))
+    ticks = ticks[np.searchsorted(ticks, np.iinfo(np.int64).min, "right") :]
+    if not len(ticks):
         return []
-    breaks = np.flatnonzero(np.diff(times) > longest_gap) if longest_gap else np.array([], int)
+    times, gap = ticks.view("datetime64[us]"), longest_gap // np.timedelta64(1, "us")
+    breaks = np.flatnonzero(np.diff(ticks) > gap)
     return list(zip(times[np.append(0, breaks + 1)], times[np.append(breaks, -1)] + MINUTE, strict=True))
 
 

@@ -17,7 +17,7 @@ from . import any_table, cells, geography, iem, isd, outlooks, spc_daily, storm_
 from .kinds import COLUMNS, KINDS
 from .periods import Span, merged
 from .reports import Reports
-from .source import Source
+from .source import HEAD_BYTES, Source
 from .stations import read_stations
 
 
@@ -107,12 +107,14 @@ def read_observations(
         reports = _read_file(Source(Path(path), settings, places))
         return reports.parts, reports.periods, reports.units, reports.source.rejected
 
+    paths = [Path(each) for each in ([paths] if isinstance(paths, str | Path) else paths)]
+    # Small files are mostly Python's work, which threads only slow.
+    small = all(path.is_file() and path.stat().st_size < HEAD_BYTES for path in paths)
+    files = [*map(read, paths)] if small else map_threads(read, paths)
     parts, rejected = [_SCHEMA.empty_table()], Counter[str]()
     periods: dict[str, list[Span]] = {}
     units: dict[str, str] = {}
-    for its_parts, its_periods, its_units, its_rejected in map_threads(
-        read, [paths] if isinstance(paths, str | Path) else paths
-    ):
+    for its_parts, its_periods, its_units, its_rejected in files:
         parts += its_parts
         rejected += its_rejected
         units |= its_units

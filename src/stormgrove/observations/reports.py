@@ -1,6 +1,7 @@
 """What every reader does with a file's rows: reject the unusable, by reason, and keep the rest by kind."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
-from ..tables.numbers import as_names
+from ..tables.numbers import coded_names
 from ..tables.roles import wrapped_longitude
 from .kinds import KINDS
 from .periods import HOUR, Span, runs_of
@@ -36,7 +37,7 @@ class Reports:
         self.source = source
         self.good = np.ones(count, bool)
         self.shared: dict[str, Any] = {}
-        self._site_codes = np.zeros(count, np.int32)
+        self.site_codes = np.zeros(count, np.int32)
         self.parts: list[pa.Table] = []
         self.periods: dict[str, list[Span]] = {}
         self.units: dict[str, str] = {}
@@ -60,10 +61,11 @@ class Reports:
         **shared: Any,
     ) -> None:
         """Set what all values of a row share, and reject rows with no time or position."""
-        shared |= {name: as_names(shared[name]) for name in ("site", "sensor") if name in shared}
+        coded = {name: coded_names(shared[name]) for name in ("site", "sensor") if name in shared}
+        shared |= {name: codes.dictionary_decode() for name, codes in coded.items()}
         site, stations = shared.get("site"), self.source.stations
         if site is not None:
-            self._site_codes = site.dictionary_encode(null_encoding="encode").indices.to_numpy()
+            self.site_codes = coded["site"].indices.to_numpy()
         known = placed(latitude, longitude)
         if not known.all():
             fallback = np.array([self.source.options.position or (np.nan, np.nan)])
@@ -103,19 +105,27 @@ class Reports:
         rows &= ~np.asarray(failed)
         if not rows.any():
             return
-        repeats = self._repeats(np.flatnonzero(rows), self.shared | extra, value)
+        time = (self.shared | extra)["time"]
+        crowded = self._crowded(time) if "time" in extra else self._crowded_rows
+        repeats = self._repeats(crowded[rows[crowded]], self.shared | extra, value)
         self.source.rejected[f"repeated {kind}"] += len(repeats)
         rows[repeats] = False
         self.keep(kind, value, rows, **extra)
-        self.cover([kind], runs_of((self.shared | extra)["time"][rows], LONGEST_SILENCE))
+        self.cover([kind], runs_of(time[rows], LONGEST_SILENCE))
+
+    def _crowded(self, time: np.ndarray) -> np.ndarray:
+        """The rows that may share a site and a time with another. They are rare, and only they can repeat."""
+        moment = time.view(np.int64) + self.site_codes
+        ordered = np.sort(moment)
+        return np.flatnonzero(np.isin(moment, ordered[1:][ordered[1:] == ordered[:-1]]))
+
+    @cached_property
+    def _crowded_rows(self) -> np.ndarray:
+        return self._crowded(self.shared["time"])
 
     def _repeats(self, rows: np.ndarray, columns: dict[str, Any], value: np.ndarray) -> np.ndarray:
-        # Whole rows are compared only where a site has two at one time, which is rare.
-        moment = columns["time"][rows].view(np.int64) + self._site_codes[rows]
-        ordered = np.sort(moment)
-        if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
-            return rows[:0]
-        rows = rows[np.isin(moment, shared)]
+        if not len(rows):
+            return rows
         identity = {name: columns[name][rows] for name in ("time", "latitude", "longitude")}
         for name in ("site", "sensor"):
             if isinstance(columns.get(name), pa.Array):

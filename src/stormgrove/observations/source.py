@@ -15,7 +15,8 @@ from ..tables.delimited import find_layout, read_delimited
 from ..tables.files import as_utf8, read_bytes
 from ..tables.names import folded
 from ..tables.numbers import as_text, parse_numbers
-from ..tables.reading import file_decimal_mark, read_arrow, read_workbook, table_format
+from ..tables.reading import file_decimal_mark, format_of, read_arrow
+from ..tables.workbooks import read_workbook
 
 HEAD_BYTES = 2**16
 
@@ -44,9 +45,14 @@ class Columns:
     def first(self, *names: str | None) -> str | None:
         return next((name for name in names if name in self.written), None)
 
-    def text(self, *names: str | None) -> pa.Array:
+    def raw(self, *names: str | None) -> pa.ChunkedArray:
         name = self.first(*names)
-        return as_text(self.table[self.written[name]]).fill_null("") if name else pa.repeat("", len(self))
+        return (
+            self.table[self.written[name]] if name else pa.chunked_array([pa.nulls(len(self), pa.float64())])
+        )
+
+    def text(self, *names: str | None) -> pa.Array:
+        return as_text(self.raw(*names)).fill_null("")
 
     @cached_property
     def _mark(self) -> str | None:
@@ -54,13 +60,14 @@ class Columns:
 
     def parsed(self, *names: str | None) -> tuple[np.ndarray, np.ndarray]:
         """Numbers, and a mask of the cells that hold something else."""
-        name = self.first(*names)
-        column = self.table[self.written[name]] if name else pa.nulls(len(self), pa.float64())
-        if column.type == pa.float64():
-            return column.to_numpy(zero_copy_only=False), np.zeros(len(self), bool)
-        text = self.text(name)
-        values, unread = parse_numbers(text)
-        return parse_numbers(text, self._mark) if unread.any() else (values, unread)
+        if (column := self.raw(*names)).type == pa.float64():
+            values, unread = column.to_numpy(), np.zeros(len(self), bool)
+        else:
+            values, unread = parse_numbers(text := self.text(*names))
+            if unread.any():
+                values, unread = parse_numbers(text, self._mark)
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values, unread | infinite
 
     def numbers(self, *names: str | None) -> np.ndarray:
         return self.parsed(*names)[0]
@@ -72,19 +79,23 @@ class Source:
         self.rejected: Counter[str] = Counter()
 
     @cached_property
+    def _start(self) -> bytes:
+        return read_bytes(self.path, HEAD_BYTES)
+
+    @cached_property
     def storage(self) -> str:
-        return table_format(self.path)
+        return format_of(self._start)
 
     @cached_property
     def data(self) -> bytes:
-        return as_utf8(read_bytes(self.path), self.path)
+        return as_utf8(self._start if len(self._start) < HEAD_BYTES else read_bytes(self.path), self.path)
 
     @cached_property
     def head(self) -> bytes:
         """The first lines of a text file."""
         if self.storage != "text":
             return b""
-        start = read_bytes(self.path, HEAD_BYTES)
+        start = self._start
         if len(start) < HEAD_BYTES or start.startswith((b"\xff\xfe", b"\xfe\xff")):
             return self.data[:HEAD_BYTES]
         if b"\0" in start[:4096]:
@@ -98,17 +109,17 @@ class Source:
     @cached_property
     def names(self) -> set[str]:
         """Folded column names; none if the file is not a table."""
-        from pyarrow import ipc, parquet
-
         try:
             if self.storage == "text":
                 names = find_layout(self.head, self.path).names
             elif self.storage == "workbook":
                 names = self._workbook.column_names
             elif self.storage == "parquet":
+                from pyarrow import parquet
+
                 names = parquet.read_schema(self.path).names
             else:
-                names = ipc.open_file(self.path).schema.names
+                names = pa.ipc.open_file(self.path).schema.names
         except (InputError, pa.ArrowException, OSError):
             return set()
         return set(map(folded, names))

@@ -3,6 +3,7 @@
 import csv
 import re
 from datetime import date
+from functools import lru_cache
 from math import inf, nan
 from typing import NamedTuple
 
@@ -119,6 +120,7 @@ def _number(text: str) -> float:
     return float(text.replace(",", ".").replace("−", "-")) if _NUMBER.fullmatch(text) else nan
 
 
+@lru_cache(4096)
 def _minutes(text: str) -> float:
     """After midnight of the convective day, which runs from 12 UTC to 12 UTC of the next date."""
     found = _CLOCK.fullmatch(text)
@@ -126,6 +128,7 @@ def _minutes(text: str) -> float:
     return (hour + 24 * (hour < 12)) * 60 + minute if hour < 24 and minute < 60 else nan
 
 
+@lru_cache(4096)
 def _magnitude(text: str, kind: str) -> float:
     """In our units; NaN if it is unknown, and infinite if it is unreadable."""
     if text.lower() in _UNKNOWN:

@@ -128,7 +128,7 @@ def _event_days(columns: Columns) -> np.ndarray:
         return times_from_parts(
             *divmod(columns.numbers("begin_yearmonth"), 100), columns.numbers("begin_day")
         )
-    dates = columns.text("begin_date").to_pandas()
+    dates = columns.text("begin_date")
     try:
         return read_times(dates)[0]
     except InputError:  # NCEI puts the month first
@@ -170,11 +170,9 @@ def is_local_reports(source: Source) -> bool:
 def read_local_reports(source: Source, columns: Columns | None = None) -> Reports:
     columns = source.columns() if columns is None else columns
     kind = looked_up(columns.text("typetext"), _EVENT_KINDS, "")
-    time, _ = read_times(columns.text("valid").to_pandas(), "valid")
+    time, _ = read_times(columns.text("valid"), "valid")
     if "valid2" in columns:  # a spreadsheet turns 202405070213 into 2.02E+11
-        time = np.where(
-            np.isnat(time), read_times(columns.text("valid2").to_pandas(), day_first=False)[0], time
-        )
+        time = np.where(np.isnat(time), read_times(columns.text("valid2"), day_first=False)[0], time)
     size, unread = columns.parsed("magf", "mag", "magnitude")
     reports = Reports(source, len(columns))
     reports.reject_types(pc.utf8_upper(columns.text("typetext")), kind == "")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .names import folded, listed
-from .numbers import MISSING, as_text
+from .numbers import MISSING, distinct_text
 
 
 def named_classes(event: object) -> tuple[str, ...]:
@@ -24,14 +24,14 @@ def in_classes(column: pd.Series, classes: Sequence[str], *, must_occur: bool = 
             f"Column {column.name!r} holds numbers, and {listed(classes)} is not a threshold. Write a "
             "comparison and a number, such as '<= 0'."
         )
-    text = as_text(column).fill_null("").dictionary_encode()
-    present, wanted = [folded(each) for each in text.dictionary.to_pylist()], set(map(folded, classes))
+    text, rows = distinct_text(column)
+    present, wanted = [folded(each) for each in text.to_pylist()], set(map(folded, classes))
     if must_occur and (absent := [each for each in classes if folded(each) not in present]):
         raise InputError(
             f"Column {column.name!r} never holds {listed(absent, 'or')}. "
-            f"Choose from {listed(filter(None, text.dictionary.to_pylist()))}."
+            f"Choose from {listed(filter(None, text.unique().to_pylist()))}."
         )
     # Among classes, "none" is an answer: no hazard.
     blank = set(MISSING) - {"none", "nil"}
     outcomes = [1.0 if each in wanted else np.nan if each in blank else 0.0 for each in present]
-    return np.array(outcomes)[text.indices.to_numpy()]
+    return np.array(outcomes)[rows]

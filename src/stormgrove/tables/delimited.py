@@ -4,29 +4,24 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from ..errors import InputError
-from .names import listed
-from .numbers import COMMON_BLANKS, MISSING_NUMBERS, as_text
+from .headers import HEAD_ROWS, Rows, column_names, find_header, used_width, without_filler
+from .numbers import COMMON_BLANKS
 
-MOST_COLUMNS = 20_000
 LONGEST_ROW = 2**20
-HEAD_ROWS = 120
 _SNIFFED_CHARACTERS = 4000
 _SEPARATORS = "\t;|,"
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*(?:[eE][-+]?\d+)?")  # dates too
 # Numbers that are surely fractions: 1.234 could be a thousand and more.
 _FRACTION = re.compile(r"-?(?:0|[1-9]\d*)([.,])(?:\d\d?|\d{4,})|-?0([.,])\d+")
-Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -39,61 +34,6 @@ class Layout:
     """Bytes before the first row below the header."""
     rows: Rows
     """The first rows below the header."""
-
-
-def _used_width(row: Sequence[str]) -> int:
-    return next((place + 1 for place in reversed(range(len(row))) if row[place].strip()), 0)
-
-
-def _is_comment(row: Sequence[str]) -> bool:
-    return row[0].lstrip().startswith("#")
-
-
-def find_header(rows: Rows, name: str | Path) -> int:
-    """Which of a file's first rows names the columns: the fullest above the first row of numbers."""
-    filled = {place: [cell.strip() for cell in row] for place, row in enumerate(rows) if _used_width(row)}
-    if not filled:
-        raise InputError(f"{name} is empty. It needs a row of column names, and rows below it.")
-    plain = [row for row in filled.values() if not _is_comment(row)] or list(filled.values())
-    last = plain[(len(plain) + 1) // 3 :][-9:]
-    counts = Counter(place for row in last for place, cell in enumerate(row) if _NUMBER.fullmatch(cell))
-    numeric = [place for place, count in counts.items() if count > len(last) / 2]
-    width = Counter(map(_used_width, last)).most_common(1)[0][0]
-    fullness = {}
-    for place, row in filled.items():
-        cells = [
-            row[each] for each in numeric if each < len(row) and row[each].lower() not in MISSING_NUMBERS
-        ]
-        if cells and len(row) >= width and not _is_comment(row) and all(map(_NUMBER.fullmatch, cells)):
-            break
-        named = sum(cell.lower() not in MISSING_NUMBERS or cell.lower() in ("m", "mm") for cell in row)
-        if len(row) >= width:
-            # Of two full rows, the upper is the header; but any full row outranks a comment.
-            fullness[place] = (min(named, width - (not row[0])) + (not row[0]) / 2, not _is_comment(row))
-        if not numeric and len(fullness) > 10:
-            break
-    if not fullness or max(fullness.values())[0] <= width / 2 - 1:
-        raise InputError(
-            f"{name} has no row that names its {width} columns above the row that starts "
-            f"{listed(row[:3])}. Put a name above each column."
-        )
-    return max(fullness, key=fullness.__getitem__)
-
-
-def column_names(header: Sequence[str], name: str | Path) -> list[str]:
-    """Trimmed names, with blank ones called what pandas calls them."""
-    names = [" ".join(str(cell).split()) for cell in header]
-    if len(names) > MOST_COLUMNS:
-        raise InputError(
-            f"{name} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}. Remove some."
-        )
-    counts = Counter(names)
-    if repeated := [each for each, count in counts.items() if each and count > 1]:
-        raise InputError(f"{name} has more than one column called {listed(repeated)}. Rename or remove one.")
-    return [
-        each or f"Unnamed: {place}" + ".1" * (f"Unnamed: {place}" in counts)
-        for place, each in enumerate(names)
-    ]
 
 
 def _head(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -117,9 +57,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def find_layout(data: bytes, name: str | Path) -> Layout:
-    lines = list(
-        islice(io.StringIO(data[: 2 * LONGEST_ROW].decode(errors="ignore"), newline=""), 4 * HEAD_ROWS)
-    )
+    start_of_file = io.TextIOWrapper(io.BytesIO(data[: 2 * LONGEST_ROW]), "utf-8", "ignore", newline="")
+    lines = list(islice(start_of_file, 4 * HEAD_ROWS))
     try:
         if max(map(len, lines), default=0) > LONGEST_ROW:
             raise csv.Error(f"a line is longer than the limit of {LONGEST_ROW:,} characters")
@@ -129,38 +68,14 @@ def find_layout(data: bytes, name: str | Path) -> Layout:
         rows, ends = _head([line.strip() for line in lines] if separator == " " else lines, separator)
     except csv.Error as error:
         raise InputError(f"{name} cannot be read as a table: {error}. Check its quotation marks.") from error
-    place = find_header(rows, name)
-    header, below = rows[place], [row for row in rows[place + 1 :] if _used_width(row)]
+    place, first = find_header(rows, name)
+    header, below = rows[place], [row for row in rows[first:] if used_width(row)]
     # A separator may end every row but the header, or the header alone.
     width = Counter(map(len, below)).most_common(1)[0][0] if below else len(header)
-    if width >= _used_width(header) and all(_used_width(row) <= len(header) for row in below):
+    if width >= used_width(header) and all(used_width(row) <= len(header) for row in below):
         header = (header + [""] * width)[:width]
-    start = len("".join(lines[: ends[place]]).encode())
+    start = len("".join(lines[: ends[first - 1]]).encode())
     return Layout(separator, column_names(header, name), header, start, below)
-
-
-def without_filler(table: pa.Table, header: Sequence[str]) -> pa.Table:
-    """Without empty rows, repeats of the header, and columns with neither a name nor a value."""
-    empty, repeat = np.ones(len(table), bool), np.ones(len(table), bool)
-    # Numbers rule out nearly every row at once, and text is slower to compare.
-    for column, cell in sorted(
-        zip(table.columns, header, strict=True), key=lambda each: each[0].type == pa.string()
-    ):
-        if not (empty.any() or repeat.any()):
-            break
-        if pa.types.is_string(column.type):
-            text = as_text(column).fill_null("")
-            empty &= pc.equal(text, "").to_numpy(zero_copy_only=False)
-            repeat &= pc.equal(text, cell.strip()).to_numpy(zero_copy_only=False)
-        else:
-            empty &= column.is_null().to_numpy()
-            repeat[:] = False
-    if (empty | repeat).any():
-        table = table.filter(~(empty | repeat))
-    blank = [name for name, cell in zip(table.column_names, header, strict=True) if not cell.strip()]
-    return table.drop_columns(
-        [name for name in blank if not pc.any(pc.not_equal(as_text(table[name]), "")).as_py()]
-    )
 
 
 def _fraction_columns(layout: Layout) -> tuple[str, list[str]]:
@@ -208,12 +123,17 @@ def read_delimited(
         uneven.clear()
         return arrow_csv.read_csv(
             pa.BufferReader(body if len(body) else b"\n"),
-            arrow_csv.ReadOptions(column_names=layout.names, block_size=2 * LONGEST_ROW),
+            arrow_csv.ReadOptions(column_names=layout.names, block_size=LONGEST_ROW + 2),
             arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=b'"' in data, invalid_row_handler=note_uneven
+                delimiter=separator,
+                newlines_in_values=b'"' in data,
+                invalid_row_handler=note_uneven,
             ),
             arrow_csv.ConvertOptions(
-                null_values=COMMON_BLANKS, decimal_point=mark, column_types=types, include_columns=list(types)
+                null_values=COMMON_BLANKS,
+                decimal_point=mark,
+                column_types=types,
+                include_columns=list(types),
             ),
         )
 
@@ -228,6 +148,8 @@ def read_delimited(
                 ragged.extend(uneven)
             table = without_filler(table, [layout.header[place] for place in kept])
             return table.replace_schema_metadata({"decimal_mark": mark} if fractional else None)
+    if "straddling" in problem:
+        problem = f"a row is longer than the limit of {LONGEST_ROW:,} characters"
     if uneven:
         raise _uneven_row(data, uneven, layout, name)
     raise InputError(f"{name} cannot be read as a table ({problem[:200]}). Check its quotation marks.")

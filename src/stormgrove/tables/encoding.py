@@ -10,14 +10,23 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..tasks import map_threads
 from .names import find_columns, folded
-from .numbers import as_numbers, as_text, is_ambiguous, matches, parse_answers, parse_numbers, without_missing
+from .numbers import (
+    as_numbers,
+    as_text,
+    distinct_text,
+    is_ambiguous,
+    matches,
+    parse_answers,
+    parse_numbers,
+    without_missing,
+)
 from .sample_table import Feature
 from .times import parse_times
 
 DAYS = "days since 2000-01-01"
 """The unit of a date that is used as a feature."""
 _FEW_VALUES = 12
-_QUANTITY = r"^[<>~$€£]? ?[-+−(]?\d[\d.,]*\)? ?(%|€|°?[A-Za-z/]{0,4})$"
+_QUANTITY = r"^[<>~$€£]? ?[-+−(]?\d[\d.,]*[-)]? ?(%|€|°?[A-Za-z/]{0,4})$"
 _BLOCK_ROWS = 4096
 
 
@@ -50,11 +59,9 @@ def categories_of(column: pd.Series) -> tuple[str, ...] | None:
 def _encoded(column: pd.Series, feature: Feature) -> np.ndarray:
     if feature.categories is not None:
         codes = {_category_key(each): code for code, each in enumerate(feature.categories)}
-        text = as_text(column).fill_null("").dictionary_encode()
-        known = [
-            codes.get(_category_key(each), np.nan) if each else np.nan for each in text.dictionary.to_pylist()
-        ]
-        return np.array(known, np.float32)[text.indices.to_numpy()]
+        text, rows = distinct_text(column)
+        known = [codes.get(_category_key(each), np.nan) if each else np.nan for each in text.to_pylist()]
+        return np.array(known, np.float32)[rows]
     if feature.unit == DAYS:
         return (parse_times(column) - np.datetime64("2000-01-01")) / np.timedelta64(1, "D")
     plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"

@@ -19,6 +19,8 @@ LARGEST_FILE = 4 * 2**30
 LARGEST_UNPACKING = 500
 """Times its own size that a file may grow to, past `ALWAYS_UNPACKED` bytes. Real tables stay under 100."""
 ALWAYS_UNPACKED = 64 * 2**20
+DEEPEST_NESTING = 64
+UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _PIECE = 2**18
 _PACKINGS: dict[bytes, Any] = {
@@ -90,8 +92,22 @@ def read_bytes(path: str | Path, most: int | None = None) -> bytes:
         raise InputError(f"{path} is a folder. Name a file in it.") from None
     except PermissionError:
         raise InputError(f"{path} may not be read. Check its permissions.") from None
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except UNPACKING_ERRORS as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Fetch or save it again.") from error
+
+
+def check_nesting(root: Any) -> None:
+    """Raise ValueError if parsed JSON or XML is nested so deeply that walking it would be slow or fail."""
+    level = [root]
+    for _ in range(DEEPEST_NESTING):
+        level = [
+            inner
+            for each in level
+            if isinstance(each, dict | list) or hasattr(each, "tag")
+            for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+    if level:
+        raise ValueError(f"it is nested deeper than the limit of {DEEPEST_NESTING} levels")
 
 
 def as_utf8(data: bytes, name: str | Path) -> bytes:

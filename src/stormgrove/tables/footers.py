@@ -12,8 +12,8 @@ from .numbers import MISSING, as_text, matches, parse_numbers
 MOST_FOOTER_ROWS = 12
 _TOTAL = r"(sub|grand |overall )?totals?|sums?|summe|gesamt(ergebnis|summe)?|somme|σ"
 _STATISTIC = (
-    r"(grand |overall )?(means?|averages?|avg|median|min(imum)?|max(imum)?|count)|mittel(wert)?|moyenne|anzahl"
-    r"|sd|st(d|andard)?\.? ?(dev(iation)?)?"
+    r"(grand |overall )?(means?|averages?|avg|median|min(imum)?|max(imum)?|count)"
+    r"|mittel(wert)?|moyenne|anzahl|sd|st(d|andard)?\.? ?(dev(iation)?)?"
 )
 LABEL = re.compile(rf"(?:({_TOTAL})|{_STATISTIC})\.? ?(\(.*\))?:?", re.IGNORECASE)
 _SUMMARIES: list[Callable] = [np.sum, np.mean, np.median, np.min, np.max, len, lambda each: each.std(ddof=1)]

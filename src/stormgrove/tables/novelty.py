@@ -48,6 +48,10 @@ def _unseen_text(column: pd.Series, missing: np.ndarray) -> str | None:
     return f"holds {listed(unseen.unique().to_pylist(), most=3)}, which training never saw and so is missing"
 
 
+def _span(values: np.ndarray) -> str:
+    return f"{np.nanmin(values):.5g} to {np.nanmax(values):.5g}"
+
+
 def _joined(notes: list[str], separator: str) -> str:
     more = [f"{len(notes) - _MOST_NAMED} more columns are likewise"] * (len(notes) > _MOST_NAMED)
     return separator.join(notes[:_MOST_NAMED] + more)
@@ -75,8 +79,7 @@ def check_new_rows(
             measured.append(place)
             beyond += (outside := _outside_range(frame[name], values, quantiles, name in trusted))
             if (share := outside.mean()) >= _NOTED_SHARE:
-                span = f"{quantiles[0]:.4g} to {quantiles[-1]:.4g}"
-                note = f"is outside the training range, {span}, in {share:.0%} of rows"
+                note = f"is outside the training range, {_span(quantiles)}, in {share:.0%} of rows"
         if not note and record.missing_share[place] == 0 and missing.mean() >= _NOTED_SHARE:
             note = f"is missing in {missing.mean():.0%} of rows, and in training never was"
         if note:
@@ -85,8 +88,8 @@ def check_new_rows(
         at: unit for at, unit in other_units(frame, matrix, record, measured) if names[at] not in trusted
     }
     if faults := [
-        f"Column {names[at]!r} runs from {np.nanmin(matrix[:, at]):.6g} to {np.nanmax(matrix[:, at]):.6g}, where "
-        f"training saw {record.quantiles[at, 0]:.6g} to {record.quantiles[at, -1]:.6g}, and seems to be in {unit}"
+        f"Column {names[at]!r} runs from {_span(matrix[:, at])}, where training saw "
+        f"{_span(record.quantiles[at])}, and seems to be in {unit}"
         for at, unit in units.items()
     ]:
         raise InputError(

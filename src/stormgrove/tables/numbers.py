@@ -31,8 +31,7 @@ _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _NONE = pa.scalar(None, pa.string())
 
 
-def as_text(column: Any) -> pa.Array:
-    """Any column as trimmed Arrow text, with whole numbers written without a point."""
+def _untrimmed(column: Any) -> pa.Array | pa.ChunkedArray:
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         column = pd.Series(column)
         if column.dtype == object:
@@ -40,15 +39,34 @@ def as_text(column: Any) -> pa.Array:
         elif column.dtype.kind == "f" and (column.dropna().abs() < 2**53).all() and not (column % 1).any():
             column = column.astype("Int64")
         column = pa.array(column, from_pandas=True)
-    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return column.cast(pa.string())
+
+
+def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def as_text(column: Any) -> pa.Array:
+    """Any column as trimmed Arrow text, with whole numbers written without a point."""
+    return _whole(pc.utf8_trim_whitespace(_untrimmed(column)))
+
+
+def distinct_text(column: Any) -> tuple[pa.Array, np.ndarray]:
+    """Each spelling in a column once, trimmed and with "" for what is missing, and each row's place in them."""
+    encoded = _whole(_untrimmed(column).fill_null("").dictionary_encode())
+    return pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
 
 
 def as_names(column: Any) -> pa.Array:
     """Names of sites or storms: null where blank, and with accents encoded in one way."""
-    encoded = as_text(column).fill_null("").dictionary_encode()
-    names = [unicodedata.normalize("NFC", name) or None for name in encoded.dictionary.to_pylist()]
-    return pa.array(names, pa.string()).take(encoded.indices)
+    return coded_names(column).dictionary_decode()
+
+
+def coded_names(column: Any) -> pa.DictionaryArray:
+    """As `as_names`, with one code for each name."""
+    text, rows = distinct_text(column)
+    names = [unicodedata.normalize("NFC", name) or None for name in text.to_pylist()]
+    return pa.array(names, pa.string()).dictionary_encode(null_encoding="encode").take(rows)
 
 
 def without_missing(text: pa.Array, spellings: Iterable[str] = MISSING) -> pa.Array:
@@ -87,8 +105,8 @@ def parse_numbers(text: pa.Array, mark: str | None = None) -> tuple[np.ndarray, 
             return plain.cast(pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
         except pa.ArrowInvalid:
             pass
-    encoded = text.fill_null("").dictionary_encode()
-    distinct, rows = _tidied(encoded.dictionary), encoded.indices.to_numpy()
+    distinct, rows = distinct_text(text)
+    distinct = _tidied(distinct)
     fits = {each: matches(distinct, form) for each, form in _FORMS.items()}
     if lead := int(fits["."].sum()) - int(fits[","].sum()):
         mark = "." if lead > 0 else ","

@@ -23,7 +23,8 @@ _SAMPLED_ROWS = 5_000
 _BULK = (0.05, 0.25, 0.5, 0.75, 0.95)
 _QUANTITIES = {
     "": r"hrs|hours|days|count|dir|height|time",  # as in hours of frost, or wind direction
-    "temperature": r"temp|tmp|dew|dwp|°[cf]|deg_?[cf]|chill|\b(t|td|tt|t ?m(ax|in|ean)|tair|tsfc|d 2 m|skt)\b",
+    "temperature": r"temp|tmp|dew|dwp|°[cf]|deg_?[cf]|chill"
+    r"|\b(t|td|tt|t ?m(ax|in|ean)|tair|tsfc|d 2 m|skt)\b",
     "wind": r"wind|gust|speed|spd|m/s|\b(v ?max|v ?mean|ws|ff|fx|si|sknt)\b",
 }
 

@@ -1,8 +1,5 @@
 """A user's table, from any usual file, as a DataFrame."""
 
-import re
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +10,23 @@ import pyarrow.compute as pc
 
 from ..errors import InputError
 from ..tasks import map_threads
-from .delimited import HEAD_ROWS, column_names, find_header, read_delimited, without_filler
-from .files import as_utf8, open_zip, read_bytes
+from .delimited import read_delimited
+from .files import as_utf8, read_bytes
 from .footers import LABEL, MOST_FOOTER_ROWS, summary_rows
+from .headers import column_names
 from .numbers import (
     MISSING_NUMBERS,
     as_text,
     decimal_marks,
+    distinct_text,
     is_ambiguous,
     matches,
     parse_numbers,
     without_missing,
 )
+from .workbooks import read_workbook
 from .writing import FORMULA_START, to_arrow
 
-MOST_SHEET_CELLS = 20_000_000
 _FORMATS = {
     b"PAR1": "parquet",
     b"ARROW1": "feather",
@@ -41,50 +40,11 @@ _IDENTIFIER = r"^(0\d+|\d{16,}|0[xX].*)$"
 
 def table_format(path: str | Path) -> str:
     """parquet, feather, workbook or text, by content."""
-    start = read_bytes(path, 8)
+    return format_of(read_bytes(path, 8))
+
+
+def format_of(start: bytes) -> str:
     return next((name for magic, name in _FORMATS.items() if start.startswith(magic)), "text")
-
-
-def _cell_text(cell: Any) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else str(cell)
-
-
-def _check_workbook_size(path: Path) -> None:
-    """A sheet is read as a full rectangle, so one stray cell in a far corner would fill the memory."""
-    with open_zip(path) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
-            if corner:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                if width * int(corner[2]) > MOST_SHEET_CELLS:
-                    raise InputError(
-                        f"{path} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, past the "
-                        f"limit of {MOST_SHEET_CELLS:,} cells. Delete unused cells, or save it as CSV."
-                    )
-
-
-def read_workbook(path: Path) -> pa.Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    rows: list[list[Any]] = []
-    try:
-        if zipfile.is_zipfile(path):
-            _check_workbook_size(path)
-        with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-            for title in workbook.sheet_names:
-                sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
-                rows = rows or sheet.to_python()
-                if sheet.height > 1 and sheet.width > 1:  # the first sheet that is more than a cover note
-                    rows = sheet.to_python()
-                    break
-    except (CalamineError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from error
-    cells = [[_cell_text(cell) for cell in row] for row in rows]
-    place = find_header(cells[:HEAD_ROWS], path)
-    columns = [pa.array(column[1:], pa.string()) for column in zip(*cells[place:], strict=True)]
-    return without_filler(pa.table(columns, names=column_names(cells[place], path)), cells[place])
 
 
 def read_arrow(path: Path, kind: str) -> pa.Table:
@@ -120,14 +80,12 @@ def _unguarded(text: pa.Array) -> pa.Array:
 
 def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path, guarded: bool) -> Any:
     if not pa.types.is_string(column.type):
-        return column.to_numpy()
-    text = as_text(column)
-    head = text[:200]
+        return np.require(column.to_numpy(), requirements="W")  # Arrow's own memory cannot be assigned to
+    head = as_text(column[:200])
     if not parse_numbers(head, mark)[1].any() and not matches(head, _IDENTIFIER).any():
-        encoded = text.fill_null("").dictionary_encode()
-        distinct = encoded.dictionary
+        distinct, rows = distinct_text(column)
         values, unread = parse_numbers(distinct, mark)
-        values = values[encoded.indices.to_numpy()]
+        values = values[rows]
         missing = np.isnan(values)
         numeric = not unread.any() and not matches(distinct, _IDENTIFIER).any()
         if numeric and (not missing.all() or not len(without_missing(distinct).drop_null())):
@@ -141,8 +99,7 @@ def _typed(column: pa.ChunkedArray, mark: str | None, name: str, path: Path, gua
                 return values
             whole = np.where(missing, 0, values).astype(np.int64)
             return pd.arrays.IntegerArray(whole, missing) if missing.any() else whole
-    if guarded:
-        text = _unguarded(text)
+    text = _unguarded(as_text(column)) if guarded else as_text(column)
     if pc.any(blank := pc.equal(text, "")).as_py():
         text = pc.if_else(blank, pa.scalar(None, pa.string()), text)
     return text.to_pandas()

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError, suggestion
-from .numbers import MISSING_NUMBERS, as_text, bad_value, matches, without_missing
+from .numbers import MISSING_NUMBERS, as_text, bad_value, distinct_text, matches, without_missing
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
@@ -155,15 +155,15 @@ def read_times(
 
     A local time that the clocks skip or pass twice is NaT.
     """
-    column = pd.Series(column)
+    column = column.to_pandas() if isinstance(column, pa.Array | pa.ChunkedArray) else pd.Series(column)
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         return column.dt.tz_convert(None).to_numpy("datetime64[us]"), np.zeros(len(column), bool)
     if column.dtype.kind == "M":
         times, zoned = column.to_numpy("datetime64[us]"), np.zeros(len(column), bool)
     else:
-        encoded = as_text(column).fill_null("").dictionary_encode()
-        distinct = _read(without_missing(encoded.dictionary, MISSING_NUMBERS), name or column.name, day_first)
-        times, zoned = (each[encoded.indices.to_numpy()] for each in distinct)
+        text, rows = distinct_text(column)
+        distinct = _read(without_missing(text, MISSING_NUMBERS), name or column.name, day_first)
+        times, zoned = (each[rows] for each in distinct)
     unzoned = ~zoned & ~np.isnat(times)
     if zone is not None:
         local = pd.DatetimeIndex(times).tz_localize(time_zone(zone), ambiguous="NaT", nonexistent="NaT")

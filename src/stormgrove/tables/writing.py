@@ -39,14 +39,23 @@ def _kept_as_text(text: Any) -> Any:
     return pc.if_else(harmless, text, pc.replace_substring_regex(text, f"^('*{FORMULA_START})", r"'\1"))
 
 
+def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Lists and the like, which no cell can hold, as text."""
+    if (
+        pa.types.is_nested(column.type)
+        or pa.types.is_duration(column.type)
+        or pa.types.is_binary(column.type)
+    ):
+        return pa.array([None if each is None else str(each) for each in column.to_pylist()], pa.string())
+    return column
+
+
 def _for_text_file(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_timestamp(kind):
         seconds = column.cast(pa.timestamp("s", kind.tz), safe=False)
         return seconds if seconds.cast(kind).equals(column) else column
-    if pa.types.is_nested(kind) or pa.types.is_duration(kind) or pa.types.is_binary(kind):
-        column = pa.array([None if each is None else str(each) for each in column.to_pylist()], pa.string())
-    elif pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
         return column
     return _kept_as_text(column.cast(pa.string()))
 
@@ -55,7 +64,7 @@ def _write_text(table: pa.Table, path: Path, separator: str, opener: Any) -> Non
     from pyarrow import csv
 
     names = _kept_as_text(pa.array(table.column_names, pa.string())).to_pylist()
-    table = pa.table([_for_text_file(column) for column in table.columns], names=names)
+    table = pa.table([_for_text_file(_flat(column)) for column in table.columns], names=names)
     texts = [pa.array(names, pa.string()), *(each for each in table.columns if pa.types.is_string(each.type))]
     quoted = any(pc.any(pc.match_substring_regex(text, r'[,;|\t"\r\n]')).as_py() for text in texts)
     options = csv.WriteOptions(
@@ -75,7 +84,7 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
     options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
     options |= {"constant_memory": True, "remove_timezone": True}
     columns = [
-        each.cast(pa.timestamp("us"), safe=False) if pa.types.is_timestamp(each.type) else each
+        each.cast(pa.timestamp("us"), safe=False) if pa.types.is_timestamp(each.type) else _flat(each)
         for each in table
     ]
     with (
@@ -92,8 +101,6 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
 
 def table_writer(path: str | Path) -> Callable[[pa.Table, Path], None]:
     """The writer for a file's suffix. Call it before long work, to refuse an unknown suffix early."""
-    from pyarrow import feather, parquet
-
     path = Path(path)
     suffix = path.suffix.lower()
     inner = Path(path.stem).suffix.lower() if suffix in _PACKINGS else suffix
@@ -101,6 +108,8 @@ def table_writer(path: str | Path) -> Callable[[pa.Table, Path], None]:
         raise InputError(f"{path} is a folder. Name a file in it, such as {path / 'table.csv'}.")
     if inner in _SEPARATORS:
         return partial(_write_text, separator=_SEPARATORS[inner], opener=_PACKINGS.get(suffix, open))
+    from pyarrow import feather, parquet
+
     writers = {".parquet": parquet.write_table, ".feather": feather.write_feather, ".xlsx": _write_workbook}
     if suffix not in writers:
         raise InputError(
