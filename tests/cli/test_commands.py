@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -81,3 +82,14 @@ def test_bad_input_gets_a_message_and_status_2(tmp_path, monkeypatch, capsys, ar
     status, _, error = stormgrove(capsys, *arguments.split())
     assert status == 2
     assert message in error
+
+
+@pytest.mark.parametrize(("name", "status", "words"), [("a.csv", 0, b"gust"), ("b.csv", 2, b"Error")])
+def test_a_command_of_its_own_gives_all_its_output_and_its_status(tmp_path, name, status, words):
+    station_table(days=5).to_csv(tmp_path / "a.csv", index=False)
+    done = subprocess.run(
+        [sys.executable, "-m", "stormgrove", "inspect", tmp_path / name],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii", "PYTHONUNBUFFERED": ""},
+    )
+    assert (done.returncode, words in done.stdout + done.stderr) == (status, True)

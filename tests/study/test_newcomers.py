@@ -133,3 +133,12 @@ def test_refusals_name_the_cause(tmp_path, options, message):
     table = weather().rename(columns={"rain": "rain, mm"})
     with pytest.raises(sg.InputError, match=message):
         sg.train(table, target="temp", out=tmp_path, **options)
+
+
+def test_fahrenheit_is_refused_unless_confirmed_and_is_then_marked(run):
+    table = weather().assign(temp=lambda rows: rows["temp"] * 1.8 + 32)
+    with pytest.raises(sg.InputError, match=r"'temp'.*°F in place of °C"):
+        sg.predict(run.model, table)
+    with pytest.warns(UnusualInputWarning):
+        issued = sg.predict(run.model, table, confirm=["temp"])
+    assert (issued["out_of_range"] >= (table["temp"] > 15)).all()

@@ -1,8 +1,11 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from stormgrove.tables import audit, read_table, to_samples
+from stormgrove.tables.giveaways import _rule_errors
 
 ROWS = 3000
 
@@ -176,3 +179,17 @@ def test_the_real_storm_table(real_data):
     labels = {name for name in frame if "severe" in name and frame[name].any()}
     for target in labels:
         assert blocked(audited(frame, target)) == labels - {target}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_best_threshold_is_that_of_trying_every_one(seed):
+    random = np.random.default_rng(seed)
+    event, weights = np.arange(30) < random.integers(1, 29), random.uniform(1, 3, 2)
+    values = random.integers(0, 5, 30) + event * random.integers(-3, 4)
+    values, weight = np.where(random.random(30) < 0.1, np.nan, values), weights[event.astype(int)]
+    errors = min(
+        weight[np.where(np.isnan(values), missing, (values > cut) == above) != event].sum()
+        for cut, above, missing in product(range(-4, 9), (True, False), (True, False))
+    )
+    rarer = min(weight[event].sum(), weight[~event].sum())
+    assert _rule_errors(values, event, weights) == pytest.approx(errors / rarer)

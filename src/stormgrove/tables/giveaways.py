@@ -25,20 +25,28 @@ def _beyond_chance(rows: int, events: int) -> bool:
     return lgamma(events + 1) + lgamma(rows - events + 1) - lgamma(rows + 1) < _CHANCE
 
 
-def _rule_errors(values: np.ndarray, event: np.ndarray, weight: np.ndarray, is_text: bool = False) -> float:
-    """Errors of the best threshold or choice of categories, over the weight of the rarer class."""
-    _, codes = np.unique(values, return_inverse=True)
-    yes, no = np.bincount(codes, weight * event), np.bincount(codes, weight * ~event)
-    rarer = min(yes.sum(), no.sum())
+def _rule_errors(
+    values: np.ndarray, event: np.ndarray, weights: Sequence[float] = (1, 1), is_text: bool = False
+) -> float:
+    """Errors of the best threshold or choice of categories, over the weight of the rarer class.
+
+    `weights` are those of one row without the event, and of one with it.
+    """
+    classes = values[~event], values[event]
+    rarer = min(weight * len(each) for weight, each in zip(weights, classes, strict=True))
     if is_text:
+        _, codes = np.unique(values, return_inverse=True)
+        no, yes = weights[0] * np.bincount(codes, ~event), weights[1] * np.bincount(codes, event)
         # A category seen once or twice would be right by memory alone.
         seldom = np.bincount(codes) < 5
         return (np.minimum(yes, no)[~seldom].sum() + min(yes[seldom].sum(), no[seldom].sum())) / rarer
-    errors = 0.0
-    if np.isnan(values).any():  # missing values sort last, and may go either way
-        errors, yes, no = min(yes[-1], no[-1]), yes[:-1], no[:-1]
-    lead = np.append(0, np.cumsum(yes - no))
-    return (errors + min(no.sum() + lead.min(), yes.sum() - lead.max())) / rarer
+    no, yes = (np.sort(each[~np.isnan(each)]) for each in classes)
+    # Missing values may go either way, and the best threshold lies just beside a value of each class.
+    missing = min(weights[0] * (len(classes[0]) - len(no)), weights[1] * (len(classes[1]) - len(yes)))
+    cuts, totals = min(no, yes, key=len), (weights[0] * len(no), weights[1] * len(yes))
+    below = [np.append(each.searchsorted(cuts), each.searchsorted(cuts, "right")) for each in (no, yes)]
+    lead = np.append(weights[1] * below[1] - weights[0] * below[0], [0, totals[1] - totals[0]])
+    return (missing + min(totals[0] + lead.min(), totals[1] - lead.max())) / rarer
 
 
 def _event_scores(
@@ -48,19 +56,16 @@ def _event_scores(
     if not _beyond_chance(len(rows), len(classes[1])):
         return np.ones(len(features))
     chosen = [some_of(each, ROWS_OF_EACH_CLASS) for each in classes]
-    weight = np.concatenate(
-        [np.full(len(part), len(whole) / len(part)) for part, whole in zip(chosen, classes, strict=True)]
-    )
+    weights = [len(whole) / len(part) for part, whole in zip(chosen, classes, strict=True)]
     sample = np.concatenate(chosen)
     columns, outcome = np.ascontiguousarray(values[sample].T), event[sample]
 
     def score(place: int) -> float:
         is_text = features[place].categories is not None
-        errors = _rule_errors(columns[place], outcome, weight, is_text)
-        if errors <= SUSPECT_ERRORS and len(sample) < len(
-            rows
-        ):  # a sample can miss a rare event's false alarms
-            errors = _rule_errors(values[rows, place], event[rows], np.ones(len(rows)), is_text)
+        errors = _rule_errors(columns[place], outcome, weights, is_text)
+        # A sample can miss a rare event's false alarms.
+        if errors <= SUSPECT_ERRORS and len(sample) < len(rows):
+            errors = _rule_errors(values[rows, place], event[rows], is_text=is_text)
         return errors
 
     return np.array(map_threads(score, range(len(features))))
@@ -90,7 +95,7 @@ def _flag_errors(column: np.ndarray, amount: np.ndarray) -> float:
     flag = column[known] == column[known].max(initial=-np.inf)
     if len(np.unique(column[known][~flag][:500])) != 1 or not _beyond_chance(len(flag), int(flag.sum())):
         return 1.0
-    return _rule_errors(amount[known], flag, np.ones(len(flag)))
+    return _rule_errors(amount[known], flag)
 
 
 def _summing_pair(columns: np.ndarray, amount: np.ndarray) -> tuple[int, int] | None:

@@ -52,7 +52,7 @@ def as_text(column: Any) -> pa.Array:
 
 
 def distinct_text(column: Any) -> tuple[pa.Array, np.ndarray]:
-    """Each spelling in a column once, trimmed and with "" for what is missing, and each row's place in them."""
+    """Each spelling in a column once, trimmed and "" where missing, and each row's place among them."""
     encoded = _whole(_untrimmed(column).fill_null("").dictionary_encode())
     return pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
 

@@ -19,7 +19,7 @@ from .sample_table import Feature
 from .training_record import TrainingRecord, at_levels
 
 _SOME_ROWS, _MANY_ROWS, _ROWS_OF_A_CLIMATE, _DAYS_OF_A_CLIMATE = 12, 25, 200, 20
-_SAMPLED_ROWS = 5_000
+_SAMPLED_ROWS = 3_000
 _BULK = (0.05, 0.25, 0.5, 0.75, 0.95)
 _QUANTITIES = {
     "": r"hrs|hours|days|count|dir|height|time",  # as in hours of frost, or wind direction
@@ -87,8 +87,9 @@ def _by_size(values: np.ndarray, quantiles: np.ndarray) -> str | None:
 
 class _NewRows:
     def __init__(self, frame: pd.DataFrame, matrix: np.ndarray, record: TrainingRecord, places: list[int]):
-        self.frame, self.record = frame, record
-        self.matrix = matrix[:: 1 + len(matrix) // _SAMPLED_ROWS].astype(float)
+        # At random, since every nth row could be all of one site or one hour.
+        rows = np.random.default_rng(0).choice(len(matrix), min(len(matrix), _SAMPLED_ROWS), replace=False)
+        self.frame, self.matrix, self.record = frame, matrix[rows].astype(float), record
         known = {place: self.matrix[~np.isnan(self.matrix[:, place]), place] for place in places}
         self.values = {place: values for place, values in known.items() if len(values)}
         self.quantity = {place: _quantity(record.features[place]) for place in self.values}
@@ -104,7 +105,7 @@ class _NewRows:
             seasonal = record.habits.monthly[months].mean(axis=0)
             self.usual = np.where(np.isnan(seasonal), record.quantiles, seasonal)
         self.bulk = {
-            place: np.quantile(values, _BULK)
+            place: np.sort(values)[np.round(np.multiply(_BULK, len(values) - 1)).astype(int)]
             for place, values in self.values.items()
             if np.ptp(at_levels(self.usual[place], 0.05, 0.95)) > 0
         }
@@ -129,14 +130,16 @@ class _NewRows:
         bulk, learnt = self.bulk[place], at_levels(self.usual[place], *_BULK)
         return float(np.abs((slip.undone(bulk) if slip else bulk) - learnt).max() / np.ptp(learnt))
 
+    def is_unusual(self, place: int) -> bool:
+        lower, upper = at_levels(self.usual[place], 0.25, 0.75)
+        return not lower <= self.bulk[place][2] <= upper
+
     def is_suspect(self, place: int, slip: Slip) -> bool:
-        """Whether a column is unusual as it stands, and would be less so without the slip."""
-        low, lower, upper, high = at_levels(self.usual[place], 0.001, 0.25, 0.75, 0.999)
-        middle = self.bulk[place][2]
+        """Whether an unusual column would be less so without the slip."""
+        low, upper, high = at_levels(self.usual[place], 0.001, 0.75, 0.999)
         return (
-            not lower <= middle <= upper
-            and (slip != _CELSIUS or upper > 20)
-            and low <= slip.undone(middle) <= high
+            (slip != _CELSIUS or upper > 20)
+            and low <= slip.undone(self.bulk[place][2]) <= high
             and self.misfit(place, slip) < self.misfit(place)
         )
 
@@ -218,8 +221,9 @@ def other_units(
 ) -> Iterator[tuple[int, str]]:
     """Those of the `places` of `matrix` whose values are plainly in another unit, each with that unit."""
     rows = _NewRows(frame, matrix, record, places)
+    unusual = [*filter(rows.is_unusual, rows.bulk)]
     suspects = {
-        slip: [place for place in rows.bulk if rows.is_suspect(place, slip)]
+        slip: [place for place in unusual if rows.is_suspect(place, slip)]
         for slip in (_FAHRENHEIT, _CELSIUS, *_SPEEDS, *_FACTORS)
     }
     for place, values in rows.values.items():
