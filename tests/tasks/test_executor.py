@@ -58,3 +58,18 @@ def test_a_task_whose_worker_dies_is_run_again(tmp_path):
 def test_a_task_that_always_kills_its_worker_is_an_error():
     with open_executor(workers=2) as executor, pytest.raises(InputError, match="fewer --workers"):
         executor.map(os._exit, [9], "Exits")
+
+
+def test_an_error_ends_the_other_workers_tasks(tmp_path):
+    def task(number):
+        if number:
+            (tmp_path / str(os.getpid())).touch()
+            time.sleep(60)
+        while not any(tmp_path.iterdir()):
+            time.sleep(0.01)
+        raise InputError("Bad input.")
+
+    with open_executor(workers=2) as executor, pytest.raises(InputError, match="Bad input"):
+        executor.map(task, range(2), "Tasks")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(next(tmp_path.iterdir()).name), 0)

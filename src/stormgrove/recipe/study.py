@@ -34,7 +34,8 @@ class Table(Settings):
     site: str | None = None
     """The column that names each row's site."""
     group: str | None = None
-    """The column whose values, such as storms, are never split between training and testing."""
+    """The column whose values, such as storms, the default split holds out whole. A split by date keeps
+    only its `gap`."""
     latitude: str | None = None
     """The column of latitudes, if it has an unusual name."""
     longitude: str | None = None

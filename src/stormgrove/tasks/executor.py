@@ -72,6 +72,10 @@ class LocalWorkers(Executor):
                 deaths += 1
                 if deaths == ATTEMPTS:
                     raise _workers_died(deaths) from error
+            except BaseException:
+                # After an error or Ctrl-C, the workers would go on with the tasks that they hold.
+                pool.shutdown(kill_workers=True)
+                raise
 
 
 def _run_on_dask(function: Callable[[Item], Result], boxed: Callable[[], Item]) -> Result:
