@@ -93,3 +93,15 @@ def test_a_command_of_its_own_gives_all_its_output_and_its_status(tmp_path, name
         env=os.environ | {"PYTHONIOENCODING": "ascii", "PYTHONUNBUFFERED": ""},
     )
     assert (done.returncode, words in done.stdout + done.stderr) == (status, True)
+
+
+def test_what_numba_is_spared_can_still_be_imported():
+    script = """
+import sys
+from stormgrove.cli.process import own_process
+with own_process([]):
+    import numba.np.arraymath
+    assert "scipy.linalg" not in sys.modules
+    import scipy.linalg, cffi
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -7,8 +7,19 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from traceback import walk_stack
 
 _OBJECTS_OF_LIBRARIES, _OBJECTS_BETWEEN_COLLECTIONS = 600_000, 20_000
+
+
+class _WithoutNumbasExtras:
+    """Numba loads these only to learn whether it could call them, and no kernel of ours does."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        asker = {"scipy.linalg": "numba.np.arraymath", "cffi": "numba.core.typing.cffi_utils"}.get(name)
+        if asker and any(frame.f_globals.get("__name__") == asker for frame, _ in walk_stack(None)):
+            raise ImportError(name)
 
 
 def _collect_more_often(*_: object) -> None:
@@ -20,6 +31,7 @@ def own_process(arguments: Sequence[str]) -> Iterator[None]:
     # Searching the libraries' objects for cycles while they load finds none.
     gc.set_threshold(_OBJECTS_OF_LIBRARIES)
     gc.callbacks.append(_collect_more_often)
+    sys.meta_path.insert(0, _WithoutNumbasExtras)
     if not any(each.startswith("--scheduler") for each in arguments):
         sys.modules.setdefault("dask", None)  # type: ignore[arg-type]  # xarray loads it whenever it can
     status = None
