@@ -5,7 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from .. import trees
-from ..tasks import thread_count
+from ..tasks import some_of, thread_count
 from .components import Component, Link
 
 # Bins are placed by at most about this many training rows; placing them is most of the cost of quantising.
@@ -23,7 +23,7 @@ def quantise(X: np.ndarray, *, like: Any = None) -> Any:
     import xgboost
 
     if like is None and len(X) > 2 * SKETCH_ROWS:
-        sample = np.sort(np.random.default_rng(0).choice(len(X), SKETCH_ROWS, replace=False))
+        sample = some_of(np.arange(len(X)), SKETCH_ROWS)
         like = xgboost.QuantileDMatrix(X[sample], nthread=_threads(X.size))
     return xgboost.QuantileDMatrix(X, ref=like, nthread=_threads(X.size))
 

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..recipe.learning import Learner, Split
 from ..tables.sample_table import Feature
 from ..tables.training_record import feature_quantiles, find_habits
-from ..tasks import Executor, StageCache, fingerprint
+from ..tasks import Executor, StageCache, fingerprint, some_of
 from .best import fit_best
 from .calibration import FEWEST_CASES, Method, fewer_class, fit_calibrator, recalibrate
 from .components import Calibrator, Component, widened
@@ -193,8 +193,8 @@ def _with_coverage(model: Model, data: TrainingData, rows: np.ndarray) -> Model:
             values[:, -1] = samples.column(model.names[-1])[part]
         return values
 
-    some = rows if len(rows) <= _QUANTILE_ROWS else np.random.default_rng(0).choice(rows, _QUANTILE_ROWS)
-    quantiles = feature_quantiles(values := values_of(some := np.sort(some)))
+    some = some_of(rows, _QUANTILE_ROWS)
+    quantiles = feature_quantiles(values := values_of(some))
     if "keys" in samples.notes:  # only a user's table can come in other units
         model = replace(model, habits=find_habits(values, data.keys.iloc[some]))
     extremes = data.extremes(rows)[:, columns]

@@ -10,7 +10,7 @@ import pandas as pd
 from .. import trees
 from ..errors import InputError
 from ..recipe.learning import Learner, Screening, Selection
-from ..tasks import StageCache, fingerprint, map_threads, track
+from ..tasks import StageCache, fingerprint, map_threads, some_of, track
 from .components import log_odds, sigmoid
 from .data import Problem
 from .folds import Fold
@@ -50,10 +50,6 @@ def remembered(cache: StageCache | None, stage: str, key: Callable[[], str], wor
     )
 
 
-def _some(rows: np.ndarray, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False))
-
-
 def screen(
     problem: Problem, learner: Learner, screening: Screening, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, dict[str, Any]]:
@@ -61,7 +57,7 @@ def screen(
     features = problem.data.samples.features
     record: dict[str, Any] = {"dropped": []}
     if screening.correlation:
-        X = problem.data.matrix(_some(rows, problem.seed), columns).astype(np.float64)
+        X = problem.data.matrix(some_of(rows, _SAMPLE_ROWS, problem.seed), columns).astype(np.float64)
         with np.errstate(invalid="ignore", divide="ignore"):
             found = (
                 pd.DataFrame(X).corr(min_periods=10) if np.isnan(X).any() else np.corrcoef(X, rowvar=False)
@@ -97,7 +93,8 @@ def _permutation_shares(
     learner = lighter(Learner(name="xgboost") if learner.name == "best" else learner)
     rise, random = np.zeros(len(columns)), np.random.default_rng(problem.seed)
     for fold in problem.inner_folds(rows):
-        fitted, held = fit_learner(problem, learner, fold.train, columns), _some(fold.test, problem.seed)
+        fitted = fit_learner(problem, learner, fold.train, columns)
+        held = some_of(fold.test, _SAMPLE_ROWS, problem.seed)
         X, outcome = problem.data.matrix(held, columns), (problem.observed - problem.offset(learner))[held]
         error = np.sum((fitted.forecast(X) - outcome) ** 2)
         for position, values in enumerate(X.T.copy()):
@@ -117,7 +114,7 @@ def _trials(
 
     def fitted(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         fit = fit_learner(problem, learner, fold.train, columns, thinning=thinning)
-        sample = problem.data.matrix(_some(fold.train, problem.seed), columns)
+        sample = problem.data.matrix(some_of(fold.train, _SAMPLE_ROWS, problem.seed), columns)
         return forecast_rows(problem, learner, fit, fold.test), fit.importance(sample)
 
     if learner.name != "xgboost" or options.max_depth > DEEPEST or options.early_stopping_rounds:

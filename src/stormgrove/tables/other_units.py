@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..tasks import some_of
 from .roles import key_columns
 from .sample_table import Feature
 from .training_record import TrainingRecord, at_levels
@@ -88,7 +89,7 @@ def _by_size(values: np.ndarray, quantiles: np.ndarray) -> str | None:
 class _NewRows:
     def __init__(self, frame: pd.DataFrame, matrix: np.ndarray, record: TrainingRecord, places: list[int]):
         # At random, since every nth row could be all of one site or one hour.
-        rows = np.random.default_rng(0).choice(len(matrix), min(len(matrix), _SAMPLED_ROWS), replace=False)
+        rows = some_of(np.arange(len(matrix)), _SAMPLED_ROWS)
         self.frame, self.matrix, self.record = frame, matrix[rows].astype(float), record
         known = {place: self.matrix[~np.isnan(self.matrix[:, place]), place] for place in places}
         self.values = {place: values for place, values in known.items() if len(values)}

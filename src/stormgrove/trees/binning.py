@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..tasks import map_threads
+from ..tasks import map_threads, some_of
 from .lanes import WIDTH, count_true, kernel, load, step, store
 
 MISSING = 255
@@ -46,9 +46,7 @@ def bin_features(X: np.ndarray, rows: np.ndarray | None = None) -> Binned:
     if X.ndim != 2 or not X.size:
         raise InputError(f"Trees need a table with rows and features, not one of shape {X.shape}.")
     n_rows, n_features = X.shape
-    sample = positions(rows, n_rows, "rows")
-    if len(sample) > _SAMPLE:
-        sample = np.sort(np.random.default_rng(0).choice(sample, _SAMPLE, replace=False))
+    sample = some_of(positions(rows, n_rows, "rows"), _SAMPLE)
     low, high, edges = np.full((3, n_features, MISSING + 1), np.inf, np.float32)
     by_feature, by_row = np.empty((n_features, n_rows), np.uint8), np.empty(X.shape, np.uint8)
 
