@@ -202,3 +202,12 @@ def test_a_learner_that_does_not_suit_the_target_is_refused():
         fit(FRAME, EVENT, name="glm-log")
     with pytest.raises(InputError, match="not a column of 0 and 1"):
         learn.fit_model(as_data(FRAME), replace(EVENT, event=None), Learner(), np.arange(99), split=Split())
+
+
+def test_a_few_unlucky_cases_do_not_flatten_a_forecast():
+    chance = np.tile([0.4, 0.6], 20)
+    observed = np.tile([0.0, 0, 1, 1], 10)  # as many events at 0.4 as at 0.6
+    assert fit_calibrator(chance, observed, "logistic")(chance) == pytest.approx(0.5)
+    # Twenty events against a doubt of forty leave two thirds of the log-odds of 3 to 2.
+    expected = 1 / (1 + 1.5 ** np.array([2 / 3, -2 / 3]))
+    assert fit_calibrator(chance, observed, "auto")(chance[:2]) == pytest.approx(expected, abs=1e-6)

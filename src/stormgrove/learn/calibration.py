@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..tables.sample_table import Samples
-from .components import Calibrator, Component, log_odds
+from .components import Calibrator, Component, log_odds, sigmoid
 from .distribution import fit_distribution
 from .linear import constant, solve_glm
 from .model import Fallback, Model
@@ -16,7 +16,7 @@ from .target import Target
 Method = Literal["auto", "isotonic", "logistic"]
 # With fewer cases than this of either class, isotonic steps follow noise.
 ISOTONIC_CASES = 1000
-FEWEST_CASES = 5
+FEWEST_CASES, CASES_TO_DOUBT = 5, 40
 
 
 def prior_correction(kept: float) -> Calibrator | None:
@@ -53,7 +53,12 @@ def fit_calibrator(
     shift, (slope,) = solve_glm(odds[:, None], soft, "logistic")
     if slope <= 0:  # no skill on these rows; never turn the forecast upside down
         shift, slope = float(log_odds(soft.mean())), 0.0
-    return Calibrator(float(slope), shift, takes_log_odds)
+    if method == "auto":
+        # Few cases move the slope only part of the way from 1, unless the forecasts are bold enough to judge.
+        evidence, chance = fewer_class(observed) * max(1, odds.var()), sigmoid(slope * odds + shift)
+        turn = (1 - slope) * CASES_TO_DOUBT / (CASES_TO_DOUBT + evidence)
+        slope, shift = slope + turn, shift - turn * np.average(odds, weights=chance * (1 - chance) + 1e-12)
+    return Calibrator(float(slope), float(shift), takes_log_odds)
 
 
 def recalibrate(model: Model, samples: Samples, target: Target, *, method: Method = "auto") -> Model:
