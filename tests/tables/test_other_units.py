@@ -133,3 +133,25 @@ def test_real_roads(real_data):
         check(rows)
         with pytest.raises(InputError, match="°F in place of °C"):
             check(in_fahrenheit(rows, temperatures))
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "new"),
+    [
+        ("elev", 203, 319, 54),
+        ("altitude_m", 406, 565, 42),
+        ("hsurf", 810, 2960, 1),
+        ("terrain", 0, 98, 1486),
+        ("date_marker", 71, 101, 10),
+    ],
+)
+def test_another_site_or_season_is_no_other_unit(name, low, high, new):
+    check = checker(YEAR.assign(**{name: low + YEAR["site"] / 19 * (high - low)}), [*NAMES, name])
+    assert check(JULY.assign(**{name: new})).beyond.all()
+
+
+@pytest.mark.parametrize(("learnt", "given"), [(0.3, 300), (300, 0.3)])
+def test_metres_and_kilometres_of_height_are_told_apart(learnt, given):
+    check = checker(YEAR.assign(elev=learnt * (1 + YEAR["site"] / 19)), [*NAMES, "elev"])
+    with pytest.raises(InputError, match=r"'elev'.*thousand"):
+        check(DAY.assign(elev=given * (1 + DAY["site"] / 19)))

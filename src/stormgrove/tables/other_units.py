@@ -28,6 +28,9 @@ _QUANTITIES = {
     r"|\b(t|td|tt|t ?m(ax|in|ean)|tair|tsfc|d 2 m|skt)\b",
     "wind": r"wind|gust|speed|spd|m/s|\b(v ?max|v ?mean|ws|ff|fx|si|sknt)\b",
 }
+_PLACE_OR_DATE = (
+    r"\b(elev(ation)?|alt(itude)?|terrain|orog(raphy)?|hsurf|date|day of|doy|(station|site) height)\b"
+)
 
 
 class Slip(NamedTuple):
@@ -58,13 +61,18 @@ _FACTORS = [
 
 def _quantity(feature: Feature) -> str:
     words = re.sub(r"(\d+)|_", r" \1 ", f"{feature.name} {feature.unit or ''}".lower())
-    return next((quantity for quantity, names in _QUANTITIES.items() if re.search(names, words)), "")
+    quantity = next((quantity for quantity, names in _QUANTITIES.items() if re.search(names, words)), "")
+    return quantity or ("place or date" if re.search(_PLACE_OR_DATE, words) else "")
 
 
-def _by_size(values: np.ndarray, quantiles: np.ndarray) -> str | None:
+def _by_size(values: np.ndarray, quantiles: np.ndarray, quantity: str) -> str | None:
     """The unit that values of this size must be in, whatever the weather."""
     low, seldom, high = at_levels(quantiles, 0, 0.01, 1)
     middle, span, positive = float(np.median(values)), high - low, values[values > 0]
+    if quantity == "place or date":
+        # Another site may lie at any height, so only metres and kilometres can be told apart.
+        apart = 0 < 100 * high < middle or (len(np.unique(values)) > 2 and 0 < 300 * values.max() < low)
+        return "a unit a thousand times as large or small" if apart else None
     if low >= 0 and len(positive):
         if 0.5 < high < 1.05 and np.median(positive) > 10 * high and positive.max() < 105:
             return "percent in place of fractions"
@@ -204,7 +212,7 @@ class _NewRows:
 
     def has_slipped(self, place: int, slip: Slip, suspects: list[int]) -> bool:
         if self.quantity[place] != slip.quantity:
-            return self.repeats_climate(place, slip, suspects)
+            return self.quantity[place] != "place or date" and self.repeats_climate(place, slip, suspects)
         alike = [each for each in suspects if self.quantity[each] == slip.quantity]
         # One wild value is not a column in another unit.
         several = len(self.values[place]) >= _SOME_ROWS or (len(alike) > 1 and slip.quantity == "temperature")
@@ -231,7 +239,7 @@ def other_units(
         slips = (
             slip for slip, own in suspects.items() if place in own and rows.has_slipped(place, slip, own)
         )
-        if unit := _by_size(values, record.quantiles[place]):
+        if unit := _by_size(values, record.quantiles[place], rows.quantity[place]):
             yield place, unit
         elif rows.is_too_hot(place):
             yield place, _FAHRENHEIT.words
