@@ -1,4 +1,5 @@
 import io
+import re
 
 import pandas as pd
 import pytest
@@ -34,6 +35,7 @@ def read(tmp_path):
         (DATA, ",,,\nMean,,1.5,3.4\nStd dev,,2.24,2.3\nMax,,4.5,7\nSource: our survey,,,"),
         (DATA, ",,7.5,17"),
         (DATA, ",,1.5,3.4"),
+        (NAMED, "Somme,7.5,17"),
         (NAMED, "Average,1.5,3"),
         (NAMED, "Min,-1.5,1\nMax,4.5,7"),
     ],
@@ -52,6 +54,10 @@ def test_subtotals_go_with_their_grand_total(read):
     [
         DATA + "2024-01-06,mean,1.5,3.4\n",
         NAMED + "Max,2.5,5\n",
+        NAMED + "Somme,2.5,5\n",
+        NAMED + "SUM,2.5,5\n",
+        DATA.replace("2024-01-0", "2024010") + "20240106,Total,2.5,5\n",
+        re.sub(r"2024-01-(..)", r"\1.01.2024", DATA + "2024-01-06,Total,2.5,5\n"),
         NAMED.replace("B", "total") + "total,7.5,17\n",
         "case,temp\nmin,-5\nmean,0\nmax,5\n",
         DATA + ",,7.5,3\n",

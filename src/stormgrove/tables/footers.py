@@ -10,12 +10,15 @@ import pyarrow.compute as pc
 from .numbers import MISSING, as_text, matches, parse_numbers
 
 MOST_FOOTER_ROWS = 12
-_TOTAL = r"(sub|grand |overall )?totals?|sums?|summe|gesamt(ergebnis|summe)?|somme|σ"
+_TOTAL = r"(sub|grand |overall )?totals?|summe|gesamt(ergebnis|summe)?|σ"
+# These may also be names, such as the Somme, so the row's numbers must bear them out.
 _STATISTIC = (
     r"(grand |overall )?(means?|averages?|avg|median|min(imum)?|max(imum)?|count)"
-    r"|mittel(wert)?|moyenne|anzahl|sd|st(d|andard)?\.? ?(dev(iation)?)?"
+    r"|sums?|somme|mittel(wert)?|moyenne|anzahl|sd|st(d|andard)?\.? ?(dev(iation)?)?"
 )
 LABEL = re.compile(rf"(?:({_TOTAL})|{_STATISTIC})\.? ?(\(.*\))?:?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?[\d.,' ]+([eE].\d+)?%?")
+_DATE = re.compile(r"\d\d?\.\d\d?\.(\d\d){1,2}( .*)?|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}")
 _SUMMARIES: list[Callable] = [np.sum, np.mean, np.median, np.min, np.max, len, lambda each: each.std(ddof=1)]
 
 
@@ -40,10 +43,16 @@ def _summarises(column: pa.ChunkedArray, row: int, end: int, *, exactly: bool) -
     return bool(np.isclose(cell, [summary(above) for summary in _SUMMARIES], atol=rounding).any())
 
 
+def _is_date(column: pa.ChunkedArray, cell: str) -> bool:
+    return all(_DATE.fullmatch(each.removesuffix(".0")) for each in (cell, _cell(column, 0)))
+
+
 def _is_summary(table: pa.Table, row: int, end: int) -> bool:
     cells = {place: cell for place, column in enumerate(table.columns) if (cell := _cell(column, row))}
     words = [
-        place for place, cell in cells.items() if not re.fullmatch(r"[-+−]?[\d.,' ]+([eE].\d+)?%?", cell)
+        place
+        for place, cell in cells.items()
+        if not _NUMBER.fullmatch(cell) or _is_date(table.column(place), cell)
     ]
     numeric = [table.column(place) for place in cells if place not in words]
     if not words:
