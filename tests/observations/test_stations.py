@@ -146,6 +146,12 @@ def test_rwis_keeps_each_pavement_sensor_and_no_probe_below(read):
     assert frame.attrs["rejected"] == {"impossible road_temperature": 1}
 
 
+def test_an_unreadable_rwis_position_is_counted_and_an_absent_one_is_kept(read):
+    rows = (f"R{at},2021-01-10 12:05,{lon},42.0,32\n" for at, lon in enumerate(["-93.6", "-9x.6", ""]))
+    frame = read("station,obtime,longitude,latitude,tfs0\n" + "".join(rows), zone="UTC")
+    assert (frame["site"].tolist(), frame.attrs["rejected"]) == (["R0", "R2"], {"no valid position": 1})
+
+
 def test_an_apology_is_not_data(read):
     with pytest.raises(InputError, match="observed"):
         read("Sorry, no results found for query!")

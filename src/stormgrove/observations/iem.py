@@ -102,9 +102,13 @@ def read_iem_stations(source: Source) -> Reports:
     def kelvin(fahrenheit: str) -> np.ndarray:
         return (measured(fahrenheit) - 32) / 1.8 + 273.15
 
-    position = columns.numbers("lat", "latitude"), columns.numbers("lon", "longitude")
+    (latitude, odd_north), (longitude, odd_east) = map(
+        columns.parsed, ("lat", "lon"), ("latitude", "longitude")
+    )
     height = {"elevation": columns.numbers("elevation")} if "elevation" in columns else {}
-    reports.place(time, *position, needs_position=False, site=columns.raw("station"), **height)
+    reports.place(time, latitude, longitude, needs_position=False, site=columns.raw("station"), **height)
+    # A download may have no positions. One that is garbled is a fault, unless `stations` has mended it.
+    reports.reject("no valid position", (odd_north | odd_east) & np.isnan(reports.shared["latitude"]))
     for sensor in filter(_ROAD.match, columns.written):
         reports.keep_readings("road_temperature", kelvin(sensor), sensor=sensor)
     gust = speed("gust", "gust_mph")
