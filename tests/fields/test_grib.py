@@ -372,3 +372,15 @@ def test_mercator_in_grib1(saved):
     (record,) = scan(saved(eccodes_message(FIELD, "GRIB1", box=None, **keys)))
     # On GRIB1's sphere, 111,133 m is one degree of the equator.
     assert record.grid.longitude[0] % 360 == pytest.approx([179, 180, 181, 182], abs=1e-3)
+
+
+def test_an_extreme_coded_as_an_instant_is_hourly_unless_it_is_written_more_often(saved):
+    def index_of(*minutes):
+        keys = code(7, 199) | layer(103, 5000, 2000) | {"indicatorOfUnitOfTimeRange": 0}
+        return FieldIndex(saved(*(eccodes_message(each, **keys, forecastTime=each) for each in minutes)))
+
+    name = "max_updraft_helicity_2_5km"
+    assert index_of(60, 120).read(name, hours(2), window="2 h")[0, 0] == 120
+    assert index_of(180, 360).get(name, hours(6), window="3 h") is None
+    with pytest.raises(InputError, match="does not say what span"):
+        index_of(75, 90, 105, 120).read(name, hours(2), window="1 h")

@@ -107,7 +107,7 @@ def _occasion(record: Record) -> tuple[Any, ...]:
 
 def complete(records: list[Record]) -> list[Record]:
     """Add what no single message or variable can say. Doing so twice changes nothing."""
-    records = _turn_winds(_fill_wrf_windows(records))
+    records = _turn_winds(_doubt_hourly_windows(_fill_wrf_windows(records)))
     by_name = defaultdict(list)
     for record in records:
         by_name[record.name].append(record)
@@ -148,6 +148,23 @@ def turned_pair(u: Record, v: Record, turn: Callable[..., Any]) -> dict[Record, 
         each: replace(each, name=each.name.removesuffix(GRID_RELATIVE), load=itemgetter(at), parts=(both,))
         for at, each in enumerate((u, v))
     }
+
+
+def _doubt_hourly_windows(records: list[Record]) -> list[Record]:
+    """Where a run writes an extreme between hours with no window, the one on the hour may be as short."""
+    doubted = {
+        (each.name, each.run_time, each.member)
+        for each in records
+        if each.statistic and each.window_start is None and (each.valid_time - each.run_time) % HOUR
+    }
+    if not doubted:
+        return records
+    return [
+        replace(each, window_start=None)
+        if each.window_is_assumed and (each.name, each.run_time, each.member) in doubted
+        else each
+        for each in records
+    ]
 
 
 def _fill_wrf_windows(records: list[Record]) -> list[Record]:

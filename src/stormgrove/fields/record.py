@@ -46,6 +46,8 @@ class Record:
     description: str = ""
     columns: "Columns | None" = field(default=None, repr=False)
     """The model levels of this time, where the file has them."""
+    window_is_assumed: bool = field(default=False, repr=False)
+    """Whether the file codes this extreme as an instant's value."""
 
     def read(self) -> Values:
         """A new array of rows from south to north and columns from west to east; NaN where missing."""

@@ -76,8 +76,10 @@ def scan_grib(
         if statistic and not identity.statistic:
             # Some models code a total since the start, or an hourly extreme, as an instant's value.
             start = run if statistic in ("sum", "mean") else max(run, valid - HOUR)
-            if identity.centre == ECMWF and start > run:
-                start = None  # Its extremes cover one, three or six hours.
+            # ECMWF's extremes cover one, three or six hours, and those between hours need not cover one.
+            between_hours = statistic in ("max", "min") and (valid - run) % HOUR
+            if between_hours or (identity.centre == ECMWF and start > run):
+                start = None
         geometry = read_geometry(message)
         if geometry.grid_relative and field and field.definition.vector:
             name += GRID_RELATIVE
@@ -85,6 +87,9 @@ def scan_grib(
         load = partial(_read, message, geometry, conversion, seconds)
         about = name, units, level, run, valid, start, statistic, member
         records.append(Record(*about, geometry.layout.grid, path, load, description=description))
+        records[-1].window_is_assumed = (
+            bool(valid > run) and statistic in ("max", "min") and not identity.statistic
+        )
     _rename_second_choices(records, catalogue)
     return records
 
