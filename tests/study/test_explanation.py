@@ -24,6 +24,7 @@ from stormgrove.study.explanation import (
     load_fold_explanation,
 )
 from stormgrove.study.explanation.table import _observed
+from stormgrove.study.run_folder import run_folder
 from stormgrove.tables import Feature, Samples
 from stormgrove.trees import ForestSettings, bin_features, grow_forest
 from tests.builders.explained import calibrated_blend, linear, model_of, simulated, small_trees
@@ -239,8 +240,26 @@ def test_skin_temperature_leads_on_the_road_table():
 
 
 def test_a_runs_report_is_not_overwritten(tmp_path):
-    for name in ("recipe.toml", "report.html"):
-        (tmp_path / name).write_text("kept")
+    with run_folder(tmp_path, None) as staging:
+        for name in ("model.sgm", "report.html"):
+            (staging / name).write_text("kept")
     with pytest.raises(InputError, match="holds a run"):
         explain(calibrated_blend(), pd.DataFrame(simulated(5)[0], columns=list("abcde")), tmp_path)
     assert (tmp_path / "report.html").read_text() == "kept"
+
+
+def test_explaining_again_leaves_nothing_stale_and_spares_other_files(tmp_path):
+    X, amount, _ = simulated(50)
+    model = replace(calibrated_blend(), event=Threshold.parse("> 0.5"))
+    rows, settings = (
+        pd.DataFrame(X, columns=model.names),
+        Explanation(**BARE | {"permutation": {"passes": 1}}),
+    )
+    (tmp_path / "effects.csv").write_text("mine")
+    explain(model, rows.assign(y=amount), tmp_path, settings=settings)
+    figures = set(tmp_path.glob("figures/*"))
+    assert (tmp_path / "permutation_importance.csv").exists()
+    explain(model, rows, tmp_path, settings=settings)
+    assert set(tmp_path.glob("figures/*")) < figures
+    assert not (tmp_path / "permutation_importance.csv").exists()
+    assert (tmp_path / "effects.csv").read_text() == "mine"

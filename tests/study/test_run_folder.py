@@ -1,7 +1,5 @@
 """A run replaces its own files, and nobody else's."""
 
-import shutil
-
 import pytest
 
 from stormgrove.errors import InputError
@@ -25,10 +23,9 @@ def test_a_file_of_the_users_is_never_replaced(tmp_path, name):
     assert not (tmp_path / "scores.json").exists()
 
 
-def test_old_results_go_and_other_files_stay_even_without_the_cache(tmp_path):
+def test_old_results_go_and_other_files_stay(tmp_path):
     write_text(tmp_path / "figures/mine.png", "mine")
     write(tmp_path, "report.html", "figures/old.png")
-    shutil.rmtree(tmp_path / "cache")
     write(tmp_path, "report.html", "figures/new.png")
     assert sorted(path.name for path in (tmp_path / "figures").iterdir()) == ["mine.png", "new.png"]
 

@@ -3,8 +3,8 @@
 import json
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -24,23 +24,33 @@ def folder_name(title: str) -> str:
     return plain if plain == title and not taken else f"{plain}-{zlib.crc32(ascii(title).encode()) >> 8:06x}"
 
 
+def run_folder(out: Path, source: Path | None, inputs: Sequence[Path] = ()) -> AbstractContextManager[Path]:
+    """As `staged`, and the recipe's `source` is never replaced."""
+    kept = {RECIPE} if source and (out / RECIPE).exists() and source.samefile(out / RECIPE) else set()
+    return staged(out, set(_USUAL) - kept, inputs, kept)
+
+
+def holds_a_run(out: Path) -> bool:
+    return any(Path(name).name == "model.sgm" and (out / name).exists() for name in _written_before(out))
+
+
 @contextmanager
-def run_folder(out: Path, source: Path | None, inputs: Sequence[Path] = ()) -> Iterator[Path]:
+def staged(
+    out: Path, usual: Iterable[str], inputs: Sequence[Path], kept: Set[str] = frozenset()
+) -> Iterator[Path]:
     """Hold `out`, and yield a staging folder whose files move into it once all are written.
 
     So a run that fails leaves the last one's results whole, and one that succeeds leaves none of them behind.
-    No other file is replaced, and neither is the recipe's `source` or one of its `inputs`.
+    No other file is replaced, and neither is one of its `inputs`. The `usual` names are checked at once.
     """
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a folder.")
-    kept = {RECIPE} if source and (out / RECIPE).exists() and source.samefile(out / RECIPE) else set()
-    _refuse_strangers(out, set(_USUAL) - kept)
+    _refuse_strangers(out, usual)
     replaced = {(out / name).resolve() for name in _written_before(out)}
     for path in replaced.intersection(each.resolve() for each in inputs):
         raise InputError(f"The run reads {path}, and would replace it. Choose another --out.")
-    staging = out / "cache" / ".staging"
-    staging.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out / "cache" / ".lock", timeout=0)
+    out.mkdir(parents=True, exist_ok=True)
+    staging, lock = out / ".writing", FileLock(out / ".writing.lock", timeout=0)
     try:
         lock.acquire()
     except Timeout:
@@ -70,7 +80,7 @@ def _refuse_strangers(out: Path, names: Iterable[str]) -> None:
             )
 
 
-def _publish(staging: Path, out: Path, kept: set[str]) -> None:
+def _publish(staging: Path, out: Path, kept: Set[str]) -> None:
     written = {path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()}
     _refuse_strangers(out, written - kept)
     before, written = _written_before(out), written - kept

@@ -20,6 +20,7 @@ from ...tables.names import folded
 from ...tables.sample_table import Samples
 from ...tables.writing import to_arrow
 from ...tasks import atomic_path, some_of
+from ..run_folder import holds_a_run, staged
 from .folds import check_explanation, example_facts, rows_of
 from .sections import explanation_sections
 from .summary import summarise
@@ -66,8 +67,6 @@ def _contribution_table(keys: pd.DataFrame, out: Path) -> Iterator[Any]:
         yield append
     if len(keys) * len(writers[0].schema) <= MOST_CSV_CELLS:
         tables.write_table(pd.read_parquet(out / "contributions.parquet"), out / "contributions.csv")
-    else:
-        (out / "contributions.csv").unlink(missing_ok=True)  # an earlier run's would pass for this one's
 
 
 def explain(
@@ -94,7 +93,7 @@ def explain(
     """
     if method not in METHODS:
         raise InputError(f"{method!r} is not a method of contributions. {suggestion(method, METHODS)}")
-    if (Path(out) / "recipe.toml").exists() and (Path(out) / "report.html").exists():
+    if holds_a_run(Path(out)):
         raise InputError(f"{out} holds a run, whose report would be lost. Choose another folder.")
     model = model if isinstance(model, Model) else learn.load_model(model)
     settings = settings or Explanation(pairs=3 * (method == "joint"))
@@ -119,14 +118,16 @@ def explain(
     named = set(map(folded, model.keys.values())) - {"row", "forecast", "base"}
     keys = frame[[name for name in frame if folded(name) in named]]
     keys = pd.concat([pd.Series(chosen + 1, chosen, name="row"), keys.iloc[chosen]], axis=1)
-    with _contribution_table(keys, out) as append:
-        keep = None if method == "joint" else append
-        summary = summarise(form, explained, settings, name="table", facts=facts, seed=seed, keep=keep)
-        if method == "joint":
-            for part, chunk in stream_contributions(form, explained.X, "joint"):
-                append(part, chunk)
     subtitle = f"{len(chosen):,} of the table's {len(X):,} rows; their parts are in contributions.parquet"
-    sections = explanation_sections([summary], settings, out=out)
-    return write_report(
-        Page(f"Forecasts of {model.target}, explained", sections, subtitle, simulated=model.simulated), out
-    )
+    inputs = [] if isinstance(table, pd.DataFrame) else [Path(table)]
+    with staged(out, ["report.html", "contributions.parquet"], inputs) as staging:
+        with _contribution_table(keys, staging) as append:
+            keep = None if method == "joint" else append
+            summary = summarise(form, explained, settings, name="table", facts=facts, seed=seed, keep=keep)
+            if method == "joint":
+                for part, chunk in stream_contributions(form, explained.X, "joint"):
+                    append(part, chunk)
+        sections = explanation_sections([summary], settings, out=staging)
+        title = f"Forecasts of {model.target}, explained"
+        write_report(Page(title, sections, subtitle, simulated=model.simulated), staging)
+    return out / "report.html"
