@@ -1,3 +1,4 @@
+import random
 from datetime import timedelta
 
 import numpy as np
@@ -54,3 +55,43 @@ def test_units_as_files_spell_them():
 @given(st.integers(-(10**6), 10**6))
 def test_durations_round_trip(seconds):
     assert parse_duration(format_duration(timedelta(seconds=seconds))).total_seconds() == seconds
+
+
+def test_mistyped_thresholds_are_refused_or_keep_their_meaning_when_stored():
+    chance, accepted = random.Random(0), 0
+    pieces = [
+        *"<>=!≤≥−+-.,0159eE /*^%°µ²⁻٣_()\n\0",
+        "e99",
+        "nan",
+        "inf",
+        "degC",
+        "dB",
+        "m-9",
+        "m0",
+        "delta_",
+        "",
+    ]
+    for _ in range(4000):
+        text, unit = chance.choice(
+            [
+                ("<= 0 degC", "K"),
+                (">= 17.5 m/s", "kt"),
+                ("> 1e-3 kg m-2", "g/m^2"),
+                ("!= 50 %", "1"),
+                ("< 2", "mm"),
+            ]
+        )
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randint(0, len(text))
+            text = text[:at] + chance.choice(pieces) + text[at + chance.randint(0, 2) :]
+        try:
+            threshold = Threshold.parse(text)
+            limit = threshold.to(unit).value
+        except InputError:
+            continue
+        accepted += 1
+        assert np.isfinite(limit), text
+        again = Threshold.parse(str(threshold))
+        assert (again.comparison, again.to(unit).value) == (threshold.comparison, pytest.approx(limit)), text
+        assert not threshold.holds([np.nan], unit).any(), text
+    assert accepted > 200

@@ -38,7 +38,7 @@ class Threshold:
             return given
         text = str(given).strip().replace("−", "-")
         found = _FORM.fullmatch(text) if len(text) <= LONGEST else None
-        if not found:
+        if not found or not 1e-99 < abs(float(found[2]) or 1) < 1e99:
             raise InputError(
                 f"{text[:LONGEST]!r} is not a threshold. Write a comparison, a number with a decimal point "
                 "and, if it has one, a unit: '<= 0 degC', '>= 17.5 m/s' or '> 0'."

@@ -39,7 +39,7 @@ def _parsed(unit: str) -> Any:
     try:
         if _UNIT.fullmatch(_spelled(unit)):
             return _registry().Unit(re.sub(r"(?<=[A-Za-z])(-?\d)", r"**\1", _spelled(unit)))
-    except (AttributeError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         pass
     raise InputError(f"{unit!r} is not a known unit. Write it like 'degC', 'm/s', 'kt', 'mm' or 'W/m^2'.")
 
@@ -55,7 +55,7 @@ def conversion(source: str, target: str) -> tuple[float, float]:
     units = _parsed(source), _parsed(target)
     try:
         shift, far = (_registry().convert(value, *units) for value in (0.0, 1e6))
-    except TypeError as error:
+    except (TypeError, AssertionError) as error:  # pint asserts on products with decibels
         raise InputError(
             f"{source!r} cannot be converted to {target!r}. Give a unit of that kind."
         ) from error
