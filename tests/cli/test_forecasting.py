@@ -1,11 +1,15 @@
 import json
+import subprocess
+import sys
 
+import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import stormgrove as sg
 from stormgrove.cli import main
-from tests.builders.freezing import freezing_model, place, write_run
+from tests.builders.freezing import chance, freezing_model, place, write_run
 
 
 @pytest.fixture
@@ -66,3 +70,19 @@ def test_the_subpackage_does_not_hide_the_function():
     from stormgrove.forecasting import forecast_fields
 
     assert callable(forecast_fields) and sg.forecast.__module__ == "stormgrove.study.forecasting"
+
+
+def test_a_process_of_its_own_forecasts_from_a_zarr_store(tmp_path):
+    freezing_model({"sources": {"era5": {"path": "*.zarr"}}}).save(tmp_path / "model.sgm")
+    axes = {
+        "time": pd.date_range("2024-01-10", periods=3, freq="h"),
+        "latitude": [42.0, 41.0],
+        "longitude": [10.0, 11.0, 12.0],
+    }
+    skin = np.arange(18.0).reshape(3, 2, 3) / 2 - 4
+    kelvin = xr.DataArray(skin + 273.15, axes, attrs={"units": "K"})
+    xr.Dataset({"skt": kelvin, "t2m": kelvin}).to_zarr(tmp_path / "é a.zarr", consolidated=False)
+    command = [sys.executable, "-m", "stormgrove", "forecast", "model.sgm", "é a.zarr", "--out", "a.nc"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    with xr.open_dataset(tmp_path / "a.nc") as issued:
+        np.testing.assert_allclose(issued["forecast"], chance(skin[:, ::-1]), atol=1e-4)

@@ -44,3 +44,9 @@ def test_fingerprints_see_every_element_and_ignore_key_order():
     assert fingerprint(values) != fingerprint(changed)
     assert fingerprint(values) != fingerprint(values.reshape(50, 100))
     assert fingerprint({"a": 1, "b": 2}) == fingerprint({"b": 2, "a": 1})
+
+
+def test_another_release_has_its_own_stages(monkeypatch):
+    before = fingerprint("settings")
+    monkeypatch.setattr("stormgrove.tasks.cache.__version__", "99")
+    assert fingerprint("settings") != before
