@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -45,7 +46,7 @@ def test_only_the_needed_messages_travel_and_the_last_arrives_whole(server, tmp_
     }
     assert len(index.records) == 4
     assert [each.path for each in server.asked] == [f"{KEY}.idx", KEY, KEY, KEY]
-    assert server.asked[-1].range.endswith("-")
+    assert sum(each.range.endswith("-") for each in server.asked[1:]) == 1
     assert (fetched.downloaded, fetched.size) == (["f2.grib2"], (folder / "f2.grib2").stat().st_size)
 
 
@@ -115,7 +116,8 @@ def test_a_users_file_is_never_overwritten(server, tmp_path, edit):
     ],
 )
 def test_a_fault_is_retried_and_if_it_lasts_nothing_is_kept(server, tmp_path, pattern, fault, message):
-    server.fail(pattern, fault, times=4)
+    # An apology in place of a range is followed by a request for the whole file.
+    server.fail(pattern, fault, times=8 if (pattern, fault) == ("grib2$", "apology") else 4)
     assert message in download([output(server, "gust")], tmp_path).failed["f2.grib2"]
     assert files(tmp_path) == []
     assert download([output(server, "gust")], tmp_path).downloaded == ["f2.grib2"]
@@ -135,7 +137,28 @@ def test_a_server_that_ignores_range_is_read_once(server, tmp_path):
     fields = ["gust", "infrared_brightness_temperature", "snow_depth"]
     download([output(server, *fields), output(server, "gust", lead=3)], tmp_path)
     assert (names(tmp_path / "f2.grib2"), names(tmp_path / "f3.grib2")) == (fields, ["gust"])
-    assert len(server.asked) == 4
+    assert sum(not each.range and each.path.endswith("grib2") for each in server.asked) == 2
+
+
+def test_the_ranges_of_a_file_are_asked_for_together_and_kept_in_order(server, tmp_path, monkeypatch):
+    fields, content = ["gust", "snow_depth", "infrared_brightness_temperature"], server.content
+    together = threading.Barrier(len(fields), timeout=10)
+
+    def once_all_have_asked(path, query):
+        if path == KEY:
+            together.wait()
+        return content(path, query)
+
+    monkeypatch.setattr(server, "content", once_all_have_asked)
+    assert download([output(server, *fields)], tmp_path).downloaded
+    assert [record.name for record in scan(tmp_path / "f2.grib2")] == fields
+
+
+def test_a_paced_host_is_asked_for_no_more_ranges_after_a_refusal(server, tmp_path, monkeypatch):
+    monkeypatch.setitem(web.SECONDS_BETWEEN_REQUESTS, "127.0.0.1", 0.001)
+    server.fail("grib2$", 403)
+    assert download([output(server, "gust", "snow_depth", "ground_heat_flux")], tmp_path).failed
+    assert len(server.asked) == 2
 
 
 def mirrored(server, *keeps):
@@ -175,7 +198,7 @@ def test_retry_after_is_obeyed(server, tmp_path, monkeypatch):
 
 
 def test_a_dead_server_is_given_up(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("stormgrove.archives.downloads.CONNECTIONS", 1)
+    monkeypatch.setattr("stormgrove.archives.downloads.FILES_AT_ONCE", 1)
     server.fail("", 503)
     assert len(download([output(server, "gust", lead=lead) for lead in range(40)], tmp_path).failed) == 40
     assert len(server.asked) == 5 * 3

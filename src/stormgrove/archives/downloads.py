@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from ..errors import InputError, NotPublishedError
 from ..tasks import track
 from .kept import KeptFile, fetched_files, note_of
-from .web import CONNECTIONS, ArchiveError, Web
+from .web import FILES_AT_ONCE, ArchiveError, Web
 
 
 class Download(Protocol):
@@ -91,7 +91,7 @@ def download(downloads: Sequence[Download], data: Path) -> Fetched:
         if not waiting:
             return fetched
         _clear_leftovers([file.path for _, file in waiting])
-        with closing(Web()) as web, ThreadPool(min(CONNECTIONS, len(waiting))) as pool:
+        with closing(Web()) as web, ThreadPool(min(FILES_AT_ONCE, len(waiting))) as pool:
             results = track(pool.imap(partial(_attempt, web), waiting), "Fetching", len(waiting))
             for (each, file), result in zip(waiting, results, strict=True):
                 fetched.size += file.bytes_added

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
     import httpx
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CONNECTIONS = 16
+FILES_AT_ONCE, RANGES_AT_ONCE = 24, 48
 SECONDS_BETWEEN_REQUESTS = {
     "nomads.ncep.noaa.gov": 0.6,  # It blocks an address that passes 120 a minute.
     "mesonet.agron.iastate.edu": 1.1,
@@ -85,23 +87,53 @@ class Web:
     """The connections of one fetch. Any thread may use it."""
 
     def __init__(self) -> None:
-        import httpx
+        from multiprocessing.pool import ThreadPool
 
-        self._client = httpx.Client(
-            headers={"User-Agent": f"stormgrove/{__version__}"},
-            # IEM runs a query for minutes before it sends the first byte.
-            timeout=httpx.Timeout(300, connect=15),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=2 * CONNECTIONS),
-            follow_redirects=True,
-            verify=_certificates(),
-            event_hooks={"request": [self._pace]},
-        )
+        self._certificates = _certificates()
+        self._clients: dict[int, httpx.Client] = {}
+        self._pool = ThreadPool(RANGES_AT_ONCE)
         self._lock = threading.Lock()
         self._free_at: dict[str, float] = {}
         self._failures = Counter[Mirror]()
 
     def close(self) -> None:
-        self._client.close()
+        self._pool.terminate()
+        for client in list(self._clients.values()):
+            client.close()
+
+    def _client(self) -> "httpx.Client":
+        """One for each thread, since a shared client looks over all its connections at every request."""
+        import httpx
+
+        if (thread := threading.get_ident()) not in self._clients:
+            self._clients[thread] = httpx.Client(
+                headers={"User-Agent": f"stormgrove/{__version__}"},
+                # IEM runs a query for minutes before it sends the first byte.
+                timeout=httpx.Timeout(300, connect=15),
+                follow_redirects=True,
+                verify=self._certificates,
+                event_hooks={"request": [self._pace]},
+            )
+        return self._clients[thread]
+
+    @contextmanager
+    def side_by_side(
+        self, mirror: Mirror, get: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Iterator[Result]]:
+        """The results in order. What has not been asked for when the block ends never is."""
+        # A paced host would answer no sooner, and its queue would hold up the others.
+        each_of = map if urlsplit(mirror.address).hostname in SECONDS_BETWEEN_REQUESTS else self._pool.imap
+        ended = threading.Event()
+
+        def unless_ended(item: Item) -> Result:
+            if ended.is_set():
+                raise CancelledError
+            return get(item)
+
+        try:
+            yield each_of(unless_ended, items)
+        finally:
+            ended.set()
 
     def _pace(self, request: "httpx.Request") -> None:
         host = request.url.host
@@ -128,7 +160,7 @@ class Web:
         url = f"{mirror.address}/{key}"
         shown = str(httpx.URL(url).copy_with(userinfo=b""))
         try:
-            with self._client.stream("GET", url, params=query, headers=headers) as response:
+            with self._client().stream("GET", url, params=query, headers=headers) as response:
                 if not response.is_success:
                     raise self._refusal(response, mirror, shown)
                 yield response
