@@ -211,14 +211,13 @@ def gain_importance(model: Any, *, by: Grouping = "feature", per_split: bool = F
     shares, splits = np.zeros(len(groups)), np.zeros(len(groups), np.int64)
     for term in model.terms:
         if isinstance(trees := term.component.predictor, Trees):
-            at = trees.feature != LEAF
-            gain = trees.gain * at.astype(np.float64)
+            at = np.flatnonzero(trees.feature != LEAF)
+            feature, gain = trees.feature[at], trees.gain[at].astype(np.float64)
             if term.is_forest:  # as in scikit-learn, each tree has an equal say
-                gain /= np.repeat(
-                    np.maximum(np.add.reduceat(gain, trees.starts[:-1]), 1e-300), np.diff(trees.starts)
-                )
-            gain = np.bincount(trees.feature[at], gain[at], trees.n_features)
-            count = np.bincount(trees.feature[at], minlength=trees.n_features)
+                for own in np.split(gain, np.searchsorted(at, trees.starts[1:-1])):
+                    own /= own.sum() or 1
+            gain = np.bincount(feature, gain, trees.n_features)
+            count = np.bincount(feature, minlength=trees.n_features)
             gain, count = (
                 np.array([each[members].sum() for members in groups.values()]) for each in (gain, count)
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..averaging import average_upwards
-from ..form import LEAF, Trees
+from ..form import LEAF, NODE_TYPES, Trees
 from ..lanes import kernel
 
 
@@ -40,48 +40,47 @@ def lay_out(
     """The flat form, with leaf values multiplied by `scale`. Trees that come joined give their `sizes`."""
     if not loose:
         loose = [LooseTree([-1], [-1], [0], [0.0], [False], [0.0], [1.0], [0.0])]
-    joined = LooseTree(*(np.concatenate(arrays) for arrays in zip(*loose, strict=True)))
-    roots = np.cumsum([0, *(sizes or [len(tree.left) for tree in loose])][:-1], dtype=np.int64)
-    order, left, starts = _breadth_first(roots, joined.left.astype(np.int64), joined.right.astype(np.int64))
-    is_leaf = left == LEAF
-    value, cover = joined.value[order].astype(np.float64) * scale, joined.cover[order].astype(np.float64)
-    average_upwards(left, value, cover)
-    return Trees(
-        starts=starts,
-        feature=np.where(is_leaf, LEAF, joined.feature[order]).astype(np.int32),
-        threshold=_round_down(np.where(is_leaf, 0.0, joined.threshold[order])),
-        missing_left=joined.missing_left[order].astype(bool) & ~is_leaf,
-        left=left,
-        value=value,
-        cover=cover.astype(np.float32),
-        gain=np.where(is_leaf, 0, joined.gain[order]).astype(np.float32),
-        n_features=int(n_features),
-        base=float(base),
-    )
-
-
-def _round_down(threshold: np.ndarray) -> np.ndarray:
-    """The float32 that divides float32 inputs just as the threshold does."""
-    with np.errstate(over="ignore"):
-        nearest = threshold.astype(np.float32)
-        return np.where(nearest > threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    room = sum(len(tree.left) for tree in loose)
+    flat = {name: np.zeros(room, kind) for name, kind in (NODE_TYPES | {"cover": np.float64}).items()}
+    starts = [0]
+    for tree in loose:
+        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int64)
+        starts += _breadth_first(roots, LooseTree(*map(np.asarray, tree)), starts[-1], *flat.values())
+    flat = {name: array[: starts[-1]] for name, array in flat.items()}
+    flat["value"] *= scale
+    average_upwards(flat["left"], flat["value"], flat["cover"])
+    flat["cover"] = flat["cover"].astype(np.float32)
+    return Trees(np.array(starts, np.int32), **flat, n_features=int(n_features), base=float(base))
 
 
 @kernel
-def _breadth_first(roots: np.ndarray, left: np.ndarray, right: np.ndarray) -> Any:
-    """The old position of each node that is reached, its new left child, and the trees' new starts."""
-    order, new_left = np.empty(len(left), np.int64), np.empty(len(left), np.int32)
-    starts = np.zeros(len(roots) + 1, np.int32)
-    at = end = 0
-    for tree, root in enumerate(roots):
-        order[end] = root
-        end += 1
+def _breadth_first(
+    roots: np.ndarray,
+    loose: LooseTree,
+    first: int,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    missing_left: np.ndarray,
+    left: np.ndarray,
+    value: np.ndarray,
+    cover: np.ndarray,
+    gain: np.ndarray,
+) -> list[int]:
+    """Copy the nodes that are reached into the flat arrays, from `first` on, and say where each tree ends."""
+    at, ends = first, []
+    for root in roots:
+        # Until a node's turn comes, `left` holds its old position.
+        left[at], end = root, at + 1
         while at < end:
-            new_left[at] = LEAF
-            if left[order[at]] >= 0:
-                new_left[at] = end
-                order[end], order[end + 1] = root + left[order[at]], root + right[order[at]]
+            old = left[at]
+            feature[at], left[at], value[at], cover[at] = LEAF, LEAF, loose.value[old], loose.cover[old]
+            if loose.left[old] >= 0:
+                feature[at], missing_left[at] = loose.feature[old], loose.missing_left[old]
+                threshold[at], gain[at] = loose.threshold[old], loose.gain[old]
+                if threshold[at] > loose.threshold[old]:  # only rounding down divides float32 inputs alike
+                    threshold[at] = np.nextafter(threshold[at], np.float32(-np.inf))
+                left[at], left[end], left[end + 1] = end, root + loose.left[old], root + loose.right[old]
                 end += 2
             at += 1
-        starts[tree + 1] = end
-    return order[:end], new_left[:end], starts
+        ends.append(end)
+    return ends
