@@ -17,7 +17,9 @@ def test_ncep_211_has_its_known_points():
     grid = named_grid("NCEP 211")
     assert_allclose(grid.position([24, 64], [52, 92]), [[35, 57.289], [-95, -49.386]], atol=1e-3)
     assert grid.spacing_km == pytest.approx(81.2705)
-    assert np.sqrt(grid.box_area_km2(24, 52)) == pytest.approx(80.0, abs=0.05)
+    assert np.sqrt(grid.box_outlines(np.array([24 * grid.shape[1] + 52]))[2][0]) == pytest.approx(
+        80.0, abs=0.05
+    )
 
 
 def test_hrrr_points_lie_where_eccodes_puts_them():

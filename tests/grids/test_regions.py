@@ -25,7 +25,7 @@ def test_known_places(name, inside, outside):
 def test_germany_has_its_area():
     grid = Grid.from_axes(np.arange(47, 55.2, 0.05), np.arange(5.5, 15.5, 0.05))
     rows, columns = np.nonzero(region_mask("Germany", grid.latitude, grid.longitude))
-    assert grid.box_area_km2(rows, columns).sum() == pytest.approx(357_600, rel=0.01)
+    assert grid.box_outlines(rows * grid.shape[1] + columns)[2].sum() == pytest.approx(357_600, rel=0.01)
 
 
 def test_a_buffer_is_in_kilometres():

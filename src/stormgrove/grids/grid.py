@@ -188,10 +188,16 @@ class Grid(ABC):
         )
         return (ahead - behind) / 0.02
 
-    def box_area_km2(self, row: ArrayLike, column: ArrayLike) -> np.ndarray:
-        """The true area of the boxes at these rows and columns."""
-        normal = np.cross(self._step(row, column, 1, 0), self._step(row, column, 0, 1))
-        return np.linalg.norm(normal, axis=-1) * EARTH_RADIUS_KM**2
+    def box_outlines(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For boxes at flat indices: their corners' latitudes and longitudes (4 × boxes), and true km²."""
+        width = self.shape[1] + 1
+        corners = points + points // self.shape[1] + np.c_[[0, 1, width, width + 1]]
+        # Projecting is slow, and neighbours share corners.
+        distinct, places = np.unique(corners, return_inverse=True)
+        north, east = self.position(distinct // width - 0.5, distinct % width - 0.5)
+        a, b, c, d = unit_vectors(north, east).take(places, axis=0)
+        area = np.linalg.norm(np.cross(d - a, c - b), axis=-1) / 2 * EARTH_RADIUS_KM**2
+        return north[places], east[places], area
 
     def _angle(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
         along = self._step(row, column, 0, 1)

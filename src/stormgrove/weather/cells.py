@@ -34,16 +34,18 @@ class Cells:
 
     def overlapping(self, mask: np.ndarray) -> np.ndarray:
         """Which cells have a pixel in the mask."""
-        return np.bincount(self.labels[mask], minlength=len(self) + 1)[1:] > 0
+        return np.bincount(self.labels[mask & (self.labels > 0)], minlength=len(self) + 1)[1:] > 0
 
 
 def _label(strong: np.ndarray, wraps: bool) -> np.ndarray:
     from scipy.ndimage import label
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
 
     if not wraps:
         return label(strong, np.ones((3, 3)))[0]
+
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     labels, count = label(np.concatenate([strong, strong[:, :1]], axis=1), np.ones((3, 3)))
     seam = coo_array((np.ones(len(labels)), (labels[:, 0], labels[:, -1])), shape=(count + 1, count + 1))
     return connected_components(seam, directed=False)[1][labels[:, :-1]]
@@ -57,18 +59,16 @@ def find_cells(
     strong = field >= threshold
     points = np.flatnonzero(strong)
     cell = _label(strong, grid.wraps).ravel()[points]
-    row, column = np.divmod(points, grid.shape[1])
-    area = grid.box_area_km2(row, column)
+    north, east, area = grid.box_outlines(points)
     # The slack keeps 15 pixels of a nominal 1 km² from failing by the map's scale.
     large = np.bincount(cell, area, minlength=1) >= max(min_area_km2 * 0.999, 1e-9)
     order = np.flatnonzero(large[cell])
     order = order[np.argsort(cell[order], kind="stable")]
-    points, row, column, area = points[order], row[order], column[order], area[order]
+    points, north, east, area = (each.take(order, axis=-1) for each in (points, north, east, area))
     cell = (np.cumsum(large) - 1)[cell[order]]
     starts = np.flatnonzero(np.diff(cell, prepend=-1))
     labels = np.zeros(grid.shape, dtype=np.int32)
     labels.ravel()[points] = cell + 1
-    north, east = grid.position(row + np.c_[[-0.5, -0.5, 0.5, 0.5]], column + np.c_[[-0.5, 0.5, -0.5, 0.5]])
     east = wrap_longitude(east - east[0, starts][cell]) + east[0, starts][cell]  # a cell may straddle 180°
     total = np.add.reduceat(area, starts)
     return Cells(
