@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ..errors import InputError
 from ..recipe.thresholds import Threshold
 from ..tables.files import UNPACKING_ERRORS, check_nesting
-from ..tasks import atomic_path
+from ..tasks import atomic_path, map_threads
 from ..version import __version__
 from .model import Model
 from .soundness import check_model
@@ -140,16 +140,17 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
             f"{path} is in format {version}, which is newer than this Stormgrove ({__version__}, format "
             f"{FORMAT}) reads. Upgrade Stormgrove."
         )
-    unread = {entry.filename for entry in entries}
+    names = [name for name in dict.fromkeys(archive.namelist()) if name != DESCRIPTION]
+    unread = dict(zip(names, map_threads(content, names), strict=True))
 
     def with_arrays(entry: dict[str, Any]) -> Any:
         if _ARRAY not in entry:
             return entry
-        unread.remove(entry[_ARRAY])  # so that one array cannot be unpacked many times over
+        stored = unread.pop(entry[_ARRAY])  # so that one array cannot be unpacked many times over
         if entry["type"] not in _TYPES:
             raise ValueError(f"an array has the type {entry['type']!r}")
         kind = np.dtype(entry["type"])
-        planes = np.frombuffer(content(entry[_ARRAY]), np.uint8).reshape(kind.itemsize, -1)
+        planes = np.frombuffer(stored, np.uint8).reshape(kind.itemsize, -1)
         joined = np.stack([*planes], axis=1)
         return (joined != 0 if kind.kind == "b" else joined.view(kind)).reshape(entry["shape"])
 

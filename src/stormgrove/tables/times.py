@@ -14,7 +14,8 @@ from ..errors import InputError, suggestion
 from .numbers import MISSING_NUMBERS, as_text, bad_value, distinct_text, matches, without_missing
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_DAYS = "mon|tue|wed|thu|fri|sat|sun"
+_WEEKDAY = rf"(?:(?:{_DAYS})[a-z]*\.?,? +)?"
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -34,6 +35,7 @@ _DATES = (
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
     r"(?P<year>\d{4})(?:[-/](?P<month>\d\d))?",
 )
+_START_OF_DATE = rf"(?i)^(\d|{'|'.join(_MONTHS)}|{_DAYS})"
 _PARTS = ("year", "month", "day", "hour", "minute", "second", "east", "east_minutes")
 _NAT = np.datetime64("NaT", "us")
 _TIME_WORDS = re.compile(
@@ -195,6 +197,8 @@ def holds_dates(column: pd.Series) -> bool:
     text = without_missing(as_text(column.iloc[:: max(1, len(column) // 200)])).drop_null()
     bare = r"^[\d.]{0,4}$" if re.search("date|datum|valid", name) else r"^\d{0,7}(\.\d+)?$"
     if not len(text) or matches(text, bare if named else r"^\d*(\.\d+)?$").mean() > 0.5:
+        return False
+    if matches(text, _START_OF_DATE).mean() <= 0.5:  # far quicker than trying each form
         return False
     return any((~np.isnat(_read(text, name, first)[0])).mean() > 0.5 for first in (True, False))
 

@@ -11,12 +11,10 @@ import pandas as pd
 from ... import learn, tables
 from ...errors import InputError
 from ...learn import Model
-from ...recipe.files import load_recipe
 from ...recipe.units import convert
 from ...tables import Samples
 from ...tables.names import folded
 from ...tasks import Executor, StageCache
-from ..rows import load_rows
 
 _MOST_GRID_ROWS = 200_000
 
@@ -87,7 +85,9 @@ def _lenient(sampling: Any) -> Any:
 
 
 def _from_recipe(model: Model, path: Path, column: str, data: str | Path | None, scratch: Path) -> NewRows:
+    from ...recipe.files import load_recipe
     from ...samples import stored_definitions
+    from ..rows import load_rows
 
     recipe = load_recipe(path).as_run()
     recipe = recipe.model_copy(update={"data": str(data)}) if data else recipe
