@@ -1,9 +1,11 @@
 """Write the recipe, command and Python references from the code itself."""
 
+import ast
 import inspect
 import json
 import re
 import typing
+from itertools import pairwise
 from pathlib import Path
 
 import typer.main
@@ -56,6 +58,16 @@ def default(field):
     return f"`{json.dumps(TypeAdapter(kind).dump_python(value, mode='json'))}`"
 
 
+def meanings(section):
+    """The docstring under each setting. Pydantic could collect them, but would do so at every start."""
+    return {
+        setting.target.id: below.value.value
+        for kind in reversed(section.__mro__[: section.__mro__.index(BaseModel)])
+        for setting, below in pairwise(ast.parse(inspect.getsource(kind)).body[0].body)
+        if isinstance(setting, ast.AnnAssign) and isinstance(below, ast.Expr)
+    }
+
+
 def recipe_reference():
     lines = [
         "# Recipe reference",
@@ -66,11 +78,11 @@ def recipe_reference():
     ]
     sections = [Recipe]
     for section in sections:
-        rows = ["| Key | Type | Default | Meaning |", "|---|---|---|---|"]
+        rows, said = ["| Key | Type | Default | Meaning |", "|---|---|---|---|"], meanings(section)
         for name, field in section.model_fields.items():
             kind = described(field.annotation, sections)
             rows.append(
-                f"| `{field.alias or name}` | {kind} | {default(field)} | {cell(field.description or '')} |"
+                f"| `{field.alias or name}` | {kind} | {default(field)} | {cell(said.get(name, ''))} |"
             )
         lines += [f"## {section.__name__}", inspect.cleandoc(section.__doc__ or ""), "\n".join(rows)]
         if section.__name__ == "Learner":

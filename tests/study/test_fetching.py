@@ -7,8 +7,8 @@ import stormgrove as sg
 from stormgrove.cli import main
 from stormgrove.errors import InputError, NotPublishedError
 from stormgrove.fields import scan
+from stormgrove.recipe.files import open_recipe
 from stormgrove.study.fetching import planned_downloads
-from stormgrove.study.running import open_recipe
 from tests.builders.sampling import PACKAGE, build
 
 RECIPE = """

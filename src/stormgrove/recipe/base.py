@@ -12,9 +12,7 @@ from ..errors import suggestion
 class Settings(BaseModel):
     """Frozen settings. A docstring under an attribute is its entry in the recipe reference."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
     bare: ClassVar[str | None] = None
     """The key that a bare name, given in place of the whole table, stands for."""
 

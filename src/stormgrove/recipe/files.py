@@ -61,6 +61,12 @@ def parse_recipe(written: dict[str, Any], where: str) -> Recipe:
     return recipe
 
 
+def open_recipe(recipe: Recipe | str | Path, data: str | Path | None = None) -> Recipe:
+    """The recipe as written, with an absolute data folder."""
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    return recipe.model_copy(update={"data": str(Path(data or recipe.data).resolve())})
+
+
 def load_recipe(path: str | Path) -> Recipe:
     """Read and check a recipe. Its data folder and saved models become absolute paths."""
     path = Path(path)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..recipe.files import open_recipe
 from ..recipe.recipe import Recipe
 from ..tasks import StageCache
 from .rows import audited, table_rows
-from .running import open_recipe
 from .target_plan import check_names, plan_target, target_settings
 from .workspace import Workspace
 

@@ -26,6 +26,7 @@ from ..archives import (
 from ..errors import InputError, NotPublishedError, suggestion
 from ..fields import load_catalogue
 from ..grids import region_mask
+from ..recipe.files import open_recipe
 from ..recipe.recipe import Recipe
 from ..recipe.sampling import Sampling
 from ..recipe.sampling_inputs import Source
@@ -34,7 +35,6 @@ from ..samples.cases import DAY, Case, list_cases
 from ..samples.plan import make_plan
 from ..samples.readings import indented, reach_of
 from ..samples.sources import fill, floor_time
-from .running import open_recipe
 
 # Fronts and gradients at the domain's edge need the fields beyond it.
 MARGIN_DEGREES = 5

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..learn import Model
-from ..recipe.files import load_recipe, recipe_text
+from ..recipe.files import open_recipe, recipe_text
 from ..recipe.recipe import Recipe
 from ..report import Page, Section, write_report
 from ..tables import Finding, write_table
@@ -73,12 +73,6 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, targets={list(self.targets)})"
-
-
-def open_recipe(recipe: Recipe | str | Path, data: str | Path | None = None) -> Recipe:
-    """The recipe as written, with an absolute data folder."""
-    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-    return recipe.model_copy(update={"data": str(Path(data or recipe.data).resolve())})
 
 
 def run(
