@@ -99,7 +99,8 @@ def test_what_numba_is_spared_can_still_be_imported():
     script = """
 import sys
 from stormgrove.cli.process import own_process
-with own_process([]):
+with own_process():
+    assert "dask" not in sys.modules  # xarray takes any entry to mean that it is loaded
     import numba.np.arraymath
     assert "scipy.linalg" not in sys.modules
     import scipy.linalg, cffi

@@ -65,7 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
     # Idle OpenMP threads would otherwise spin on the cores that our own kernels need.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     if arguments is None:
-        with own_process(sys.argv[1:]):
+        with own_process():
             _run(None)
     else:
         _run(arguments)

@@ -5,7 +5,7 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import walk_stack
 
@@ -27,13 +27,11 @@ def _collect_more_often(*_: object) -> None:
 
 
 @contextmanager
-def own_process(arguments: Sequence[str]) -> Iterator[None]:
+def own_process() -> Iterator[None]:
     # Searching the libraries' objects for cycles while they load finds none.
     gc.set_threshold(_OBJECTS_OF_LIBRARIES)
     gc.callbacks.append(_collect_more_often)
     sys.meta_path.insert(0, _WithoutNumbasExtras)
-    if not any(each.startswith("--scheduler") for each in arguments):
-        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]  # xarray loads it whenever it can
     status = None
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no minus sign
         sys.stdout.reconfigure(errors="replace")
