@@ -4,6 +4,8 @@ import re
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
 
 # Spellings of the field that pint lacks or reads as something else (coulomb, farad, kilotonne).
@@ -39,7 +41,7 @@ def _parsed(unit: str) -> Any:
     try:
         if _UNIT.fullmatch(_spelled(unit)):
             return _registry().Unit(re.sub(r"(?<=[A-Za-z])(-?\d)", r"**\1", _spelled(unit)))
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AssertionError, AttributeError, KeyError, TypeError, ValueError):
         pass
     raise InputError(f"{unit!r} is not a known unit. Write it like 'degC', 'm/s', 'kt', 'mm' or 'W/m^2'.")
 
@@ -54,8 +56,9 @@ def conversion(source: str, target: str) -> tuple[float, float]:
         return 1.0, 273.15 if _spelled(target) == "K" else -273.15
     units = _parsed(source), _parsed(target)
     try:
-        shift, far = (_registry().convert(value, *units) for value in (0.0, 1e6))
-    except (TypeError, AssertionError) as error:  # pint asserts on products with decibels
+        with np.errstate(all="raise"):  # Decibels, which no scale and shift convert, overflow or assert.
+            shift, far = (_registry().convert(value, *units) for value in (0.0, 1e6))
+    except (ArithmeticError, AssertionError, TypeError) as error:
         raise InputError(
             f"{source!r} cannot be converted to {target!r}. Give a unit of that kind."
         ) from error
