@@ -95,10 +95,6 @@ def stream_contributions(
     model: Any, X: Any, method: str = "path", scale: str = "issued", *, by: Grouping | None = None
 ) -> Iterator[tuple[slice, Contributions]]:
     """`contributions` in chunks of about 16 MB, each with the rows that it covers."""
-    # Here, so that `check` need not load numba.
-    from ..trees.paths import expected_output, path_contributions, row_blocks
-    from ..trees.shap import shap_contributions
-
     for value, known, what in ((method, METHODS, "method"), (scale, SCALES, "scale")):
         if value not in known:
             raise InputError(f"{value!r} is not a {what} of contributions. {suggestion(str(value), known)}")
@@ -111,11 +107,16 @@ def stream_contributions(
     def split(term: Term, X: np.ndarray) -> tuple[float, np.ndarray]:
         if isinstance(predictor := term.component.predictor, Linear):
             return predictor.base, np.pad(predictor.terms(X), ((0, 0), (0, len(names) - X.shape[1])))
+        # Here, so that `check` and linear models need not load numba.
+        from ..trees.paths import expected_output, path_contributions
+        from ..trees.shap import shap_contributions
+
         if method == "shap":
             return expected_output(predictor), shap_contributions(predictor, X)
         return expected_output(predictor), path_contributions(predictor, X, columns.get(term), len(names))
 
-    for rows in row_blocks(max(len(X), 1), max(4096, CHUNK_CELLS // len(names))):
+    size = max(4096, CHUNK_CELLS // len(names))
+    for rows in (slice(start, start + size) for start in range(0, max(len(X), 1), size)):
         base, values = _combined(model, X[rows], split, scale)
         if model.fallback and (apart := model.falls_back(X[rows])).any():
             plainer_base, values[apart] = _combined(model.fallback, X[rows][apart], split, scale)
