@@ -1,5 +1,5 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -152,6 +152,16 @@ def test_the_ranges_of_a_file_are_asked_for_together_and_kept_in_order(server, t
     monkeypatch.setattr(server, "content", once_all_have_asked)
     assert download([output(server, *fields)], tmp_path).downloaded
     assert [record.name for record in scan(tmp_path / "f2.grib2")] == fields
+
+
+def test_closing_ends_the_wait_for_ranges_that_were_not_yet_asked_for(server, monkeypatch):
+    monkeypatch.setattr(web, "RANGES_AT_ONCE", 1)
+    connections, closed = web.Web(), threading.Event()
+    with connections.side_by_side(Mirror(server.address), closed.wait, [10, 10]) as results:
+        connections.close()
+        closed.set()
+        with pytest.raises(CancelledError):
+            list(results)
 
 
 def test_a_paced_host_is_asked_for_no_more_ranges_after_a_refusal(server, tmp_path, monkeypatch):

@@ -92,12 +92,14 @@ class Web:
         self._certificates = _certificates()
         self._clients: dict[int, httpx.Client] = {}
         self._pool = ThreadPool(RANGES_AT_ONCE)
+        self._closed = False
         self._lock = threading.Lock()
         self._free_at: dict[str, float] = {}
         self._failures = Counter[Mirror]()
 
     def close(self) -> None:
-        self._pool.terminate()
+        self._closed = True
+        self._pool.close()  # After `terminate`, a file's thread would wait for its ranges for good.
         for client in list(self._clients.values()):
             client.close()
 
@@ -126,7 +128,7 @@ class Web:
         ended = threading.Event()
 
         def unless_ended(item: Item) -> Result:
-            if ended.is_set():
+            if ended.is_set() or self._closed:
                 raise CancelledError
             return get(item)
 
