@@ -133,6 +133,7 @@ def _from_counts(text: pa.Array) -> np.ndarray | None:
 def _read(text: pa.Array, name: str | None, day_first: bool | None) -> tuple[np.ndarray, np.ndarray]:
     """Times, and a mask of those that state their zone and so are in UTC."""
     try:
+        text[:50].cast(pa.timestamp("us"))  # a failing cast goes through every row first
         return text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
     except pa.ArrowInvalid:
         pass

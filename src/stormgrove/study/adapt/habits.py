@@ -123,7 +123,7 @@ def left_weekly_bounds(known: dict[str, Any], table: pd.DataFrame, days: int) ->
     shifts = {}
     for name in table:
         if (bounds := known.get(name, {}).get("quartiles")) and table[name].count() >= FEWEST_ROWS:
-            quartiles = table[name].quantile(np.array(_LEVELS)).to_numpy()
+            quartiles = np.nanquantile(table[name].to_numpy(), _LEVELS)
             beyond = quartiles - np.clip(quartiles, *bounds)
             if np.abs(beyond).max() > known[name]["spread"] * (_LEAST_SHARE if days >= _SEASON_DAYS else 1):
                 shifts[name] = Shift(float(beyond[np.abs(beyond).argmax()]))
