@@ -14,7 +14,7 @@ from stormgrove.fields.grib.messages import load_eccodes
 from stormgrove.grids import Grid, named_grid
 
 from .harness import timed
-from .peers.grib import messages
+from .peers.grib import decode
 
 RUN, HOUR = datetime(2021, 1, 10), timedelta(hours=1)
 SHAPES = {"small": (335, 569), "usual": (1059, 1799), "large": (3349, 5689)}
@@ -36,10 +36,8 @@ def simulated_field(shape, seed=0):
 
 
 def bare_decode(paths):
-    eccodes = load_eccodes()
-    for path in paths:
-        for handle in messages(path):
-            eccodes.codes_get_values(handle)
+    load_eccodes()
+    decode(paths)
 
 
 def decode_seconds(field):

@@ -13,7 +13,7 @@ from stormgrove.grids import named_grid, remapper, site_sampler
 
 from .fields import bare_decode, packed_message
 from .harness import Result, attempt, first_call, timed
-from .peers.grib import by_cfgrib
+from .peers.grib import by_cfgrib, decode
 from .tables import real_file
 
 RUN = np.datetime64("2023-07-22T00", "s")
@@ -71,11 +71,12 @@ def full_grids(size):
     with tempfile.TemporaryDirectory() as folder:
         paths, given = hourly_files(Path(folder), message, hours), f"{hours} fields"
         against = "bare ecCodes decode", size.peer(lambda: bare_decode(paths)), 1 / 1.3
+        cold = against[0], None if size.for_growth else first_call(decode, paths), against[2]
         for job, function in jobs.items():
             yield Result(f"HRRR to {job}", given, timed(partial(function, paths))[0], *against, origin)
             if not size.for_growth:
-                note = "in a new process, which computes the weights and loads what it needs"
-                yield Result(f"HRRR to {job}, first call", given, first_call(function, paths), *against, note)
+                note = "both in a new process; ours also computes the weights"
+                yield Result(f"HRRR to {job}, first call", given, first_call(function, paths), *cold, note)
 
 
 def crops(size):

@@ -13,6 +13,7 @@ from stormgrove.tasks import StageCache
 
 from .fields import RUN, bare_decode, native_grid, write_hours
 from .harness import Result, attempt, first_call, timed
+from .peers.grib import decode
 
 HOURS = {"small": 2, "usual": 4, "large": 40}
 SEVERE_FIELDS = {
@@ -79,8 +80,9 @@ def member(paths, size):
     assert len(samples.features) == 32 and np.isfinite(samples.values).mean() > 0.9
     yield Result(job, given, seconds, *against, "the peer is scaled from 2 hours")
     if not size.for_growth:
-        note = "it also loads the kernels, and computes the 80-km weights"
-        yield Result(f"{job}, first call", given, first_call(build, folder, hours), *against, note)
+        note = "both in a new process; ours also computes the 80-km weights"
+        cold = against[0], first_call(decode, paths), against[2]
+        yield Result(f"{job}, first call", given, first_call(build, folder, hours), *cold, note)
 
 
 def own_formula(paths, size):

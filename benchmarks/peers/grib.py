@@ -20,6 +20,14 @@ def messages(path):
             eccodes.codes_release(handle)
 
 
+def decode(paths):
+    from eccodes import codes_get_values
+
+    for path in paths:
+        for handle in messages(path):
+            codes_get_values(handle)
+
+
 def by_eccodes(path):
     """The valid time, and the flat fields by short name."""
     from eccodes import codes_get, codes_get_values
