@@ -216,11 +216,8 @@ def gain_importance(model: Any, *, by: Grouping = "feature", per_split: bool = F
             if term.is_forest:  # as in scikit-learn, each tree has an equal say
                 for own in np.split(gain, np.searchsorted(at, trees.starts[1:-1])):
                     own /= own.sum() or 1
-            gain = np.bincount(feature, gain, trees.n_features)
-            count = np.bincount(feature, minlength=trees.n_features)
-            gain, count = (
-                np.array([each[members].sum() for members in groups.values()]) for each in (gain, count)
-            )
+            totals = (np.bincount(feature, weights, trees.n_features) for weights in (gain, None))
+            gain, count = (np.array([each[members].sum() for members in groups.values()]) for each in totals)
             gain = gain / np.maximum(count, 1) if per_split else gain
             shares += abs(term.component.weight) * gain / (gain.sum() or 1)
             splits += count
