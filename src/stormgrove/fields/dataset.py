@@ -262,7 +262,7 @@ def _variable(
     if first.statistic in _CELL_METHODS:
         attributes["cell_methods"] = f"time: {_CELL_METHODS[first.statistic]}"
     if any(record.window_start is not None for record in records):
-        starts = np.full(axes.shape(outer), np.datetime64("NaT"), "datetime64[s]")
+        starts = np.full(axes.shape(outer), np.datetime64("NaT", "s"), "datetime64[s]")
         for position, record in placed.items():
             starts[position] = record.window_start
         attributes["window_start"] = f"{name}_start"

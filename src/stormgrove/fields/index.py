@@ -181,7 +181,7 @@ class FieldIndex:
             fitting = [each for each in self._static[name] if member is None or each.member in (member, None)]
             found = list({each.grid: each for each in found or _narrow(fitting, None, None, grid)}.values())
         if record := _only(name, found):
-            if record.window == 0:
+            if record.window == np.timedelta64(0, "s"):
                 # An extreme over no time is missing, whatever the model left in it.
                 return replace(record, load=partial(_missing, record.grid), parts=())
             return record

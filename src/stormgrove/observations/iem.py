@@ -48,7 +48,7 @@ def _metar_offsets(columns: Columns, written: np.ndarray) -> np.ndarray | None:
     day, hour, minute = numbers_in(columns.text("metar"), r"\b(?P<day>\d\d)(?P<hour>\d\d)(?P<minute>\d\d)Z\b")
     offsets = np.full(len(written), np.nan)
     for shift in (-1, 0, 1):
-        date = written.astype("datetime64[D]") + shift
+        date = written.astype("datetime64[D]") + np.timedelta64(shift, "D")
         same_day = (date - date.astype("datetime64[M]")).astype(int) + 1 == day
         offsets = np.where(same_day, (date - written) / MINUTE + hour * 60 + minute, offsets)
     known = np.flatnonzero((offsets % 15 == 0) & (abs(offsets) <= 14 * 60))

@@ -28,7 +28,10 @@ def whole_months(local_times: np.ndarray, behind_utc: np.timedelta64) -> list[Sp
     months = np.unique(local_times[~np.isnat(local_times)].astype("datetime64[M]"))
     spans = []
     for year in np.unique(months.astype("datetime64[Y]")):
-        start, end = max(year, months[0]), min(year + 1, months[-1] + 1)
+        start, end = (
+            max(year, months[0]),
+            min(year + np.timedelta64(1, "Y"), months[-1] + np.timedelta64(1, "M")),
+        )
         spans.append((start.astype("datetime64[m]") + behind_utc, end.astype("datetime64[m]") + behind_utc))
     return spans
 

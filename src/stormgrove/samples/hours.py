@@ -117,7 +117,7 @@ class Hour:
         if not len(sample := sample[~np.isnan(sample)]):
             sample = values[~np.isnan(values)][:_CHECKED_POINTS]
         if not len(sample):
-            if entry.definition.missing_below is None and record.window != 0:
+            if entry.definition.missing_below is None and record.window != np.timedelta64(0, "s"):
                 raise InputError(f"{record.name} has no values in {record.path}. Get that file again.")
             return
         low, high = entry.range or (-np.inf, np.inf)

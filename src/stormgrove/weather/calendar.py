@@ -35,7 +35,8 @@ def days_from_date(time: Values, month: int = 1, day: int = 10) -> np.ndarray:
         raise InputError(f"Month {month}, day {day} is not a date. Give a month of 1–12 and a day of 1–31.")
     date = _times(time).astype("datetime64[D]")
     january = date.astype("datetime64[Y]").astype("datetime64[M]")
-    marks = [(january + 12 * years + month - 1).astype("datetime64[D]") + day - 1 for years in (-1, 0, 1)]
+    months = (january + np.timedelta64(12 * years + month - 1, "M") for years in (-1, 0, 1))
+    marks = [each.astype("datetime64[D]") + np.timedelta64(day - 1, "D") for each in months]
     return as_singles(np.min([np.abs((date - mark) / _DAY) for mark in marks], axis=0))
 
 

@@ -124,9 +124,9 @@ class UnsaidWindows:
 
         Totals of unknown origins fall too, where one forecast follows another, but never twice in a row.
         """
-        follows = np.diff(self.ends, axis=self._axis) > np.timedelta64(0)
+        follows = np.diff(self.ends, axis=self._axis) > np.timedelta64(0, "s")
         if origins is not None:
-            follows &= np.diff(origins, axis=self._axis) == np.timedelta64(0)
+            follows &= np.diff(origins, axis=self._axis) == np.timedelta64(0, "s")
         trend = None
         for name, variable in self.dataset.variables.items():
             name, units = short_name(name, variable), text_of(variable, "units")
