@@ -79,6 +79,16 @@ def test_calibrated_classifiers_sum_to_their_probability(name, method):
     assert contributions(model, NEW).total == pytest.approx(model.predict_proba(NEW)[:, 1], abs=tolerance)
 
 
+def test_a_model_that_does_not_forecast_as_its_trees_do_is_refused():
+    class Newer(ensemble.RandomForestClassifier):
+        def predict_proba(self, X):
+            return super().predict_proba(X[:, ::-1])
+
+    rows, _, event = simulated(200, seed=2)
+    with pytest.raises(InputError, match="Newer does not forecast as its stored trees do"):
+        contributions(Newer(5, random_state=0).fit(rows, event), NEW)
+
+
 def test_an_ensemble_of_calibrated_forests():
     model = CalibratedClassifierCV(
         ensemble.RandomForestClassifier(4, random_state=0), method="isotonic", cv=3

@@ -39,8 +39,9 @@ def test_without_a_bootstrap_weights_are_repeated_rows(forest):
 
 @pytest.mark.parametrize(("ours", "theirs", "y"), PAIRS)
 def test_parameters_and_defaults_are_scikit_learns(ours, theirs, y):
-    assert list(inspect.signature(ours).parameters) == list(inspect.signature(theirs).parameters)
-    assert ours().get_params() == theirs().get_params()
+    names = [name for name in inspect.signature(theirs).parameters if name != "categorical_features"]
+    assert list(inspect.signature(ours).parameters) == names
+    assert ours().get_params() == {name: theirs().get_params()[name] for name in names}
 
 
 @pytest.mark.parametrize(("ours", "theirs", "y"), PAIRS)

@@ -160,7 +160,7 @@ THREE = np.digitize(AMOUNT, [2, 3])
         (LinearRegression(), COMPLETE, AMOUNT, "LinearRegression cannot be imported"),
         (xgboost.XGBClassifier(**FEW), X, THREE, "more than two classes"),
         (xgboost.XGBRegressor(**FEW, booster="gblinear"), X, AMOUNT, "gblinear"),
-        (xgboost.XGBRegressor(**FEW, booster="dart"), X, AMOUNT, "dart"),
+        (xgboost.XGBRegressor(**FEW, booster="dart", rate_drop=0.5), X, AMOUNT, "dart"),
         (xgboost.XGBRegressor(**FEW, missing=-999), COMPLETE, AMOUNT, "missing = -999"),
         (xgboost.XGBClassifier(**FEW, objective="binary:hinge"), X, AMOUNT > 2, "binary:hinge"),
         (xgboost.XGBRegressor(**FEW, enable_categorical=True), CATEGORIES, AMOUNT, "categorical"),

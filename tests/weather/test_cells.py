@@ -10,6 +10,7 @@ from tests.builders.grids import kilometre_grid
 
 GRID = kilometre_grid()
 START = np.datetime64("2020-06-01T12:00")
+MINUTE = np.timedelta64(1, "m")
 
 
 def scan(*corners):
@@ -42,16 +43,21 @@ def test_only_cells_that_overlap_none_before_are_new():
     blind[15:25] = np.nan
     scans = {0: scan((5, 5)), 5: scan((5, 7), (30, 30)), 10: blind, 15: scan((20, 20))}
     scans |= {90: scan((10, 30)), 95: scan((10, 30), (35, 2))}
-    table = weather.first_detections([(START + minute, values) for minute, values in scans.items()], GRID)
-    assert table.time.tolist() == [START + 5, START + 95]
+    table = weather.first_detections(
+        [(START + minute * MINUTE, values) for minute, values in scans.items()], GRID
+    )
+    assert table.time.tolist() == [START + 5 * MINUTE, START + 95 * MINUTE]
     assert GRID.box_index(table.latitude, table.longitude).tolist() == [31 * 41 + 32, 36 * 41 + 4]
-    assert table.attrs["periods"] == [(START, START + 15), (START + 90, START + 95)]
+    assert table.attrs["periods"] == [
+        (START, START + 15 * MINUTE),
+        (START + 90 * MINUTE, START + 95 * MINUTE),
+    ]
 
 
 @pytest.mark.parametrize(("minute", "message"), [(-5, "in order"), (60, "within 15 minutes")])
 def test_scans_out_of_order_or_too_sparse_are_refused(minute, message):
     with pytest.raises(InputError, match=message):
-        weather.first_detections([(START, scan()), (START + minute, scan())], GRID)
+        weather.first_detections([(START, scan()), (START + minute * MINUTE, scan())], GRID)
 
 
 def test_real_hrrr_reflectivity(real_data):
@@ -72,4 +78,4 @@ def test_real_hrrr_reflectivity(real_data):
 def test_a_composite_that_stores_clear_air_as_missing_still_has_new_cells():
     shower, storm = np.full(GRID.shape, np.nan), np.where(scan((5, 5)), 50, np.nan)
     shower[6, 7] = 30
-    assert len(weather.first_detections([(START, shower), (START + 5, storm)], GRID)) == 1
+    assert len(weather.first_detections([(START, shower), (START + 5 * MINUTE, storm)], GRID)) == 1

@@ -14,6 +14,7 @@ from ..learn.components import Component, Link
 from ..learn.model import Model, feature_values
 from ..tables.sample_table import Feature, Samples
 from .form import Explainable, Term
+from .library_check import check_reading
 
 
 def explainable(model: Any, rows: Any = None) -> Explainable:
@@ -48,7 +49,8 @@ def _unwrapped(model: Any) -> Any:
 
 def _imported(model: Any, weight: float = 1.0) -> Component:
     predictor, link = trees.import_trees(model)
-    return Component(predictor, cast(Link, link), weight)
+    check_reading(model, component := Component(predictor, cast(Link, link), weight))
+    return component
 
 
 def _is_forest(model: Any) -> bool:
@@ -87,22 +89,12 @@ def _from_library(model: Any, rows: Any) -> Explainable:
 
 def _calibrated_term(pair: Any, weight: float) -> Term:
     """One member of scikit-learn's `CalibratedClassifierCV`."""
+    from .library_calibration import calibration_curve
+
     estimator = _unwrapped(pair.estimator)
     component = _imported(estimator, weight)
-    on_margin = hasattr(pair.estimator, "decision_function")
-    # Under exponential loss the decision function is half the log-odds.
-    to_margin = 0.5 if getattr(estimator, "loss", None) == "exponential" else 1.0
-
-    def calibrate(raw: np.ndarray) -> np.ndarray:
-        if not raw.size:
-            return raw
-        given = raw.ravel() * to_margin if on_margin else np.clip(component.linked(raw.ravel()), 0, 1)
-        if pair.method != "temperature":
-            return pair.calibrators[0].predict(given).astype(np.float64).reshape(raw.shape)
-        both = given[:, None] if on_margin else np.column_stack([1 - given, given])
-        return pair.calibrators[0].predict(both)[:, 1].reshape(raw.shape)
-
-    return Term(component, calibrate, _is_forest(estimator))
+    curve = calibration_curve(pair, component, getattr(estimator, "loss", None))
+    return Term(component, curve, _is_forest(estimator))
 
 
 def _feature_names(model: Any) -> list[str] | None:

@@ -20,6 +20,8 @@ def from_sklearn(model: Any) -> tuple[Trees, str]:
         raise unsupported(model, "more than one target")
     if len(getattr(model, "classes_", "01")) != 2:
         raise unsupported(model, f"a target with {len(model.classes_)} classes, rather than two,")
+    if np.any(getattr(model, "is_categorical_", None)):
+        raise unsupported(model, "a categorical feature")
     if isinstance(model, tree.BaseDecisionTree):
         return lay_out([_loosen(model)], model.n_features_in_), "identity"
     if isinstance(model, forests + extra_trees):
@@ -58,8 +60,6 @@ def _from_boosting(model: Any) -> tuple[Trees, str]:
 
 
 def _from_histogram_boosting(model: Any) -> tuple[Trees, str]:
-    if model.is_categorical_ is not None and model.is_categorical_.any():
-        raise unsupported(model, "a categorical feature")
     link, factor = _link(model)
     names = "right", "feature_idx", "num_threshold", "missing_go_to_left", "value", "count", "gain"
     trees = [

@@ -40,8 +40,8 @@ def from_xgboost(model: Any) -> tuple[Trees, str]:
         raise unsupported(model, "anything but a Booster or its wrapper")
     learner, stored = json.loads(booster.save_config())["learner"], bytes(booster.save_raw("ubj"))
     shape, objective = learner["learner_model_param"], learner["objective"]["name"]
-    if learner["gradient_booster"]["name"] != "gbtree" or _key("weight_drop") in stored:
-        raise unsupported(model, f"the {learner['gradient_booster']['name']} booster")
+    if (kind := "dart" if _key("weight_drop") in stored else learner["gradient_booster"]["name"]) != "gbtree":
+        raise unsupported(model, f"the {kind} booster")
     if max(int(shape["num_class"]), int(shape["num_target"])) > 1:
         raise unsupported(model, "more than two classes, or more than one target,")
     if objective not in _LINKS:
