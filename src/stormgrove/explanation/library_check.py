@@ -16,7 +16,8 @@ _TOLERANCE = 1e-3
 
 def check_reading(model: Any, component: Component) -> None:
     """Refuse a model whose own forecasts differ from ours, on rows made from its thresholds."""
-    assert isinstance(trees := component.predictor, Trees)
+    trees = component.predictor
+    assert isinstance(trees, Trees)
     X = np.zeros((_ROWS, trees.n_features), np.float32)
     size = abs(trees.threshold)  # LightGBM takes the tiniest numbers for zero
     if len(splits := np.flatnonzero((trees.feature != LEAF) & (size > 1e-30) & (size < 1e30))):
