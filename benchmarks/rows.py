@@ -37,7 +37,7 @@ def growth_rows(group, usual, large):
             rows[after.job] = [first.given, after.given]
             for pair in (first.seconds, after.seconds), (first.peak, after.peak):
                 ratio = pair[1] / pair[0]
-                flag = " **too fast**" if ratio > FASTEST_GROWTH else ""
+                flag = " **steep**" if ratio > FASTEST_GROWTH else ""
                 rows[after.job] += [" → ".join(map(figure, pair)), f"{ratio:.1f}×{flag}"]
     for column, results in enumerate((usual, large)):
         for each in (each for each in results if each.failed):

@@ -93,7 +93,7 @@ def test_growth_is_flagged_past_13_times(speed):
         page.write_growth(speed, "one", rows.growth_rows("one", usual, large))
     assert cells(speed, "growth") == [
         ["one", "even", "1", "10", "1 → 12", "12.0×", "100 → 200", "2.0×"],
-        ["one", "steep", "1", "10", "1 → 14", "14.0× **too fast**", "100 → 1,400", "14.0× **too fast**"],
+        ["one", "steep", "1", "10", "1 → 14", "14.0× **steep**", "100 → 1,400", "14.0× **steep**"],
         ["two", "even", "", "**failed**: why", "", "", "", ""],
     ]
 

@@ -168,3 +168,13 @@ def test_present_weather_gives_the_type_of_precipitation(read):
     lines = [f"ORD,2020-01-01 {hour:02}:51,30,{code}\n" for hour, code in enumerate(written)]
     frame = read("station,valid,tmpf,wxcodes\n" + "".join(lines), zone="UTC")
     assert of(frame, "precipitation_type")["value"].tolist() == list(codes.values())
+
+
+@pytest.mark.parametrize("block", [1, 2, 7, 150])
+def test_groups_are_found_across_the_blocks_that_a_file_is_searched_in(read, monkeypatch, block):
+    text = "".join(
+        isd_record(f"202001010{hour}00", extra=f"OC101{hour}05", remarks="OC103005") for hour in range(4)
+    )
+    monkeypatch.setattr("stormgrove.observations.isd._BYTES_AT_ONCE", block)
+    monkeypatch.setattr("stormgrove.observations.isd._RECORDS_AT_ONCE", 3)
+    assert of(read(text), "gust")["value"].tolist() == pytest.approx([10, 11, 12, 13])

@@ -17,6 +17,8 @@ from .reports import Reports
 from .source import Columns, Source
 
 _MANDATORY = 105
+# So that the work on a large file stays in the cache.
+_BYTES_AT_ONCE, _RECORDS_AT_ONCE = 2**19, 2048
 _RECORD = re.compile(rb"(?m)^\d{4}[0-9A-Z]{6}\d{17}.[+-]\d{5}[+-]\d{6}")
 _FAILED = "[2367]"
 _CSV_COLUMNS = re.compile(r"(station|date|latitude|longitude|elevation|report_type|wnd|tmp|oc1|od\d|rem)$")
@@ -67,11 +69,17 @@ def is_isd(source: Source) -> bool:
     return bool(_RECORD.search(source.head[:4000]))
 
 
-def _find(buffer: np.ndarray, word: bytes) -> np.ndarray:
-    places = np.flatnonzero(buffer[: -len(word)] == word[0])
-    for offset, letter in enumerate(word[1:], 1):
-        places = places[buffer[places + offset] == letter]
-    return places
+def _find(buffer: np.ndarray, *words: bytes) -> np.ndarray:
+    """Where any of the words starts, in order."""
+    found = []
+    for start in range(0, len(buffer), _BYTES_AT_ONCE):
+        for word in words:
+            block = buffer[start : start + _BYTES_AT_ONCE + len(word) - 1]
+            places = np.flatnonzero(block[: max(len(block) - len(word) + 1, 0)] == word[0])
+            for offset, letter in enumerate(word[1:], 1):
+                places = places[block[places + offset] == letter]
+            found.append(start + places)
+    return np.sort(np.concatenate(found))
 
 
 def _first_in_each(places: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -105,17 +113,18 @@ def _text(characters: np.ndarray) -> pa.Array:
 
 
 def read_isd(source: Source) -> Reports:
-    buffer = np.frombuffer(source.data + b"\n" + b" " * _MANDATORY, np.uint8)
-    breaks = np.flatnonzero(buffer <= ord("\r"))
-    breaks = breaks[np.isin(buffer[breaks], list(b"\r\n"))]
+    buffer = np.frombuffer(source.data + b"\n".ljust(1 + _MANDATORY), np.uint8)
+    breaks = _find(buffer, b"\r", b"\n")
     starts, ends = np.append(0, breaks[:-1] + 1), breaks
     whole = ends - starts >= _MANDATORY
     source.rejected["malformed record"] += int(np.count_nonzero(~whole & (buffer[starts] > ord(" "))))
     starts, ends = starts[whole], ends[whole]
-    fixed = np.ascontiguousarray(sliding_window_view(buffer, _MANDATORY)[starts].T)
+    fixed, windows = np.empty((_MANDATORY, len(starts)), np.uint8), sliding_window_view(buffer, _MANDATORY)
+    for first in range(0, len(starts), _RECORDS_AT_ONCE):
+        fixed[:, first : first + _RECORDS_AT_ONCE] = windows[starts[first : first + _RECORDS_AT_ONCE]].T
 
     # Optional groups run up to the remarks or the quality notes, whose free text may look like a group.
-    notes = np.sort(np.concatenate([_find(buffer, word) for word in (b"REM", b"EQD", b"QNN")]))
+    notes = _find(buffer, b"REM", b"EQD", b"QNN")
     groups_end = _first_in_each(notes, starts + _MANDATORY, ends)
     gust_start = _first_in_each(_find(buffer, b"OC1"), starts + _MANDATORY, groups_end)
     gusting = gust_start < groups_end
