@@ -32,16 +32,7 @@ class Sweep:
     """Sweeps of the same setting share a figure, with a line for each series."""
 
 
-def _interval_charts(held: HeldOut, rivals: list[str]) -> list[Part]:
-    names = [MAIN, *held.complete(rivals)]
-    labels = [shown(name) for name in names]
-    pictures: list[Part] = []
-    for score in held.leading_scores:
-        series = Series.of([held.result(name)["scores"][score] for name in names])
-        draw = partial(interval_chart, labels, series, across=held.label(score))
-        pictures.append(
-            Picture(f"{score}-by-model", draw, f"{held.label(score)} of each forecast, with its interval.")
-        )
+def _paired_chart(held: HeldOut, rivals: list[str]) -> Picture:
     gains = Series.of([held.result(name).get("improvement") for name in rivals])
     across = f"Model's reduction in {held.label(held.headline, unit=False)} (%)"
     draw = partial(
@@ -50,7 +41,22 @@ def _interval_charts(held: HeldOut, rivals: list[str]) -> list[Part]:
     caption = (
         "Paired differences. Right of the line the model is better; an interval across it leaves that open."
     )
-    pictures.append(Picture("paired-differences", draw, caption))
+    return Picture("paired-differences", draw, caption)
+
+
+def _score_charts(held: HeldOut, variants: list[str]) -> list[Part]:
+    """Only forecasts of every case can stand side by side."""
+    if not held.complete(variants):
+        return []
+    names = [MAIN, *held.complete([*variants, *held.informed_baselines])]
+    labels = [shown(name) for name in names]
+    pictures: list[Part] = []
+    for score in held.leading_scores:
+        series = Series.of([held.result(name)["scores"][score] for name in names])
+        draw = partial(interval_chart, labels, series, across=held.label(score))
+        pictures.append(
+            Picture(f"{score}-by-model", draw, f"{held.label(score)} of each forecast, with its interval.")
+        )
     if held.kind == "event":
         auc, bss = (
             Series.of([held.result(name)["scores"][score] for name in names]) for score in ("auc", "bss")
@@ -83,7 +89,8 @@ def variant_section(held: HeldOut, sweeps: Sequence[Sweep]) -> Section:
             "can hide a clear difference, so judge by the paired one. Among many variants, a few will "
             "differ by chance, and one that is picked for its score here will do less well later.",
             rival_table(held, variants),
-            *_interval_charts(held, [*variants, *held.informed_baselines]),
+            _paired_chart(held, [*variants, *held.informed_baselines]),
+            *_score_charts(held, variants),
         ]
     comparisons = held.settings.comparisons
     if not comparisons and 0 < len(variants) <= _MOST_IN_DIAGRAM:
