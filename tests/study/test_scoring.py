@@ -87,6 +87,7 @@ def test_the_verdict_names_a_bias():
 
 def test_figures_of_an_event():
     table = event_predictions().assign(ahead=lambda each: each["rough"].where(each["distance"] > 0))
+    table["timid"] = table["forecast"] / 2
     settings = {
         "curves_by": "fold",
         "probability_levels": [0.02, 0.05, 0.15, 0.5],
@@ -102,7 +103,7 @@ def test_figures_of_an_event():
         table,
         settings=settings,
         baselines=["rough"],
-        variants=["ahead"],
+        variants=["ahead", "timid"],
         units={"distance": "m"},
         history=HISTORY,
     )
@@ -212,6 +213,8 @@ def test_scores_of_unequal_cases_are_not_drawn_side_by_side():
     result = scored(table, baselines=["easy"], variants=["also", "rough"])
     pictures = {each.name: each.draw.args for part in result.sections for each in parts_of(part, Picture)}
     assert pictures["brier-by-model"][0] == ["Model", "rough"]
+    alone = scored(table, variants=["also"]).sections
+    assert "brier-by-model" not in {each.name for part in alone for each in parts_of(part, Picture)}
     assert pictures["paired-differences"][0] == ["also", "rough", "easy"]
     assert [
         list(args[1]) for name, args in pictures.items() if re.match("bss-by-[^m]|bss-by-month", name)
