@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stormgrove.errors import InputError
-from stormgrove.fields import FieldIndex, scan
+from stormgrove.fields import scan
 from tests.builders.model_files import eccodes_message, era5, hours
 
 SHOWERS = [1, 3, 2, 1, 4, 0, 2, 1, 3, 1, 2, 5]
@@ -33,15 +33,6 @@ def with_steps(dataset):
 
 def with_sea(dataset):
     return dataset.where(dataset["longitude"] > 5)
-
-
-@pytest.fixture
-def index_of(tmp_path):
-    def build(dataset, **options):
-        dataset.to_netcdf(tmp_path / "a.nc")
-        return FieldIndex(tmp_path / "a.nc", **options)
-
-    return build
 
 
 TOLD_APART = {

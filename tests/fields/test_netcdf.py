@@ -14,15 +14,6 @@ AIR = {"t2m": ("K", 280 + np.arange(12).reshape(3, 4)), "tcc": ("(0 - 1)", 0.5)}
 SUMS = {"tp": ("m", 0.002), "ssrd": ("J m**-2", 360000), "sshf": ("J m**-2", -36000)}
 
 
-@pytest.fixture
-def index_of(tmp_path):
-    def build(dataset, **options):
-        dataset.to_netcdf(tmp_path / "a.nc")
-        return FieldIndex(tmp_path / "a.nc", **options)
-
-    return build
-
-
 def write_old(path):
     packed = {"t2m": {"dtype": "int16", "scale_factor": 0.001, "add_offset": 285, "_FillValue": -32767}}
     for name, (_, value) in SUMS.items():

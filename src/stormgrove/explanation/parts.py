@@ -10,6 +10,7 @@ import pandas as pd
 from ..errors import InputError, suggestion
 from ..learn.components import Linear
 from ..tables.sample_table import Feature
+from ..tasks import row_blocks
 from ..trees.form import Trees
 from .form import Explainable, Term
 from .models import explainable
@@ -115,8 +116,7 @@ def stream_contributions(
             return expected_output(predictor), shap_contributions(predictor, X)
         return expected_output(predictor), path_contributions(predictor, X, columns.get(term), len(names))
 
-    size = max(4096, CHUNK_CELLS // len(names))
-    for rows in (slice(start, start + size) for start in range(0, max(len(X), 1), size)):
+    for rows in row_blocks(max(len(X), 1), max(4096, CHUNK_CELLS // len(names))):
         base, values = _combined(model, X[rows], split, scale)
         if model.fallback and (apart := model.falls_back(X[rows])).any():
             plainer_base, values[apart] = _combined(model.fallback, X[rows][apart], split, scale)

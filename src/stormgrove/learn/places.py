@@ -54,9 +54,10 @@ class Sites:
         found = site_codes(keys[[*self.keys]])
         assert found
         exact = {name: code for code, name in enumerate(self.names)}
-        loose: dict[str, int] = {}
-        for name, code in exact.items() if set(given := found[1].tolist()) - set(exact) else ():
-            loose[_loosely(name)] = -1 if _loosely(name) in loose else code
+        given, loose = found[1].tolist(), dict[str, int]()
+        if not exact.keys() >= set(given):
+            for name, code in exact.items():
+                loose[_loosely(name)] = -1 if _loosely(name) in loose else code
         known = [exact[name] if name in exact else loose.get(_loosely(name), -1) for name in given]
         return np.array([*known, -1])[found[0]]
 

@@ -5,7 +5,7 @@ from .cache import StageCache, file_stamp, fingerprint
 from .executor import Executor, open_executor
 from .forking import map_forked
 from .progress import show_progress, track
-from .sampling import some_of
+from .sampling import row_blocks, some_of
 from .threads import limit_threads, map_threads, serial_blas, thread_count
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "map_forked",
     "map_threads",
     "open_executor",
+    "row_blocks",
     "serial_blas",
     "show_progress",
     "some_of",

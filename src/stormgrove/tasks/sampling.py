@@ -1,4 +1,4 @@
-"""Fewer rows, for work that need not see them all."""
+"""Taking part of a table's rows: a random sample, or one block after another."""
 
 import numpy as np
 
@@ -8,3 +8,7 @@ def some_of(rows: np.ndarray, most: int | str, seed: int = 0) -> np.ndarray:
     if isinstance(most, str) or len(rows) <= most:
         return rows
     return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+
+
+def row_blocks(rows: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, rows, size)]

@@ -11,17 +11,13 @@ from numba import njit
 from numpy import uint32, uint64
 
 from ..errors import InputError
-from ..tasks import map_threads
+from ..tasks import map_threads, row_blocks
 from .form import LEAF, Trees
 from .prediction import find_leaves
 
 BLOCK = 1024
 Steps = tuple[np.ndarray, np.ndarray, np.ndarray]
 _steps: WeakKeyDictionary[Trees, Steps] = WeakKeyDictionary()
-
-
-def row_blocks(rows: int, size: int = BLOCK) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 @njit(inline="always")
@@ -54,7 +50,7 @@ def path_contributions(
         out[rows] = 0  # new memory that is read before it is written is mapped twice
         _credit_steps(find_leaves(trees, X[rows]), trees.starts, parent, change, credited, out[rows])
 
-    map_threads(credit, row_blocks(len(X)))
+    map_threads(credit, row_blocks(len(X), BLOCK))
     return out
 
 

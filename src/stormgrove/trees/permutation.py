@@ -7,9 +7,9 @@ turns a row off its own path, so each tree is walked once, plus those detours.
 import numpy as np
 from numba import njit, uint32
 
-from ..tasks import map_threads
+from ..tasks import map_threads, row_blocks
 from .form import LEAF, Trees
-from .paths import as_rows, goes_right, row_blocks
+from .paths import as_rows, goes_right
 
 BLOCK = 256
 

@@ -15,9 +15,9 @@ the chance of coming to the node and `below` is the expected output from there o
 import numpy as np
 from numba import njit
 
-from ..tasks import map_threads
+from ..tasks import map_threads, row_blocks
 from .form import LEAF, Trees
-from .paths import as_rows, goes_right, row_blocks
+from .paths import as_rows, goes_right
 
 BLOCK = 128
 

@@ -10,9 +10,9 @@ import numpy as np
 from numba import njit
 from numpy import uint32
 
-from ..tasks import map_threads
+from ..tasks import map_threads, row_blocks
 from .form import LEAF, Trees
-from .paths import as_rows, goes_right, row_blocks
+from .paths import as_rows, goes_right
 
 BLOCK = 128
 
